@@ -6,6 +6,7 @@ mod directory;
 mod duties;
 mod feed;
 mod job;
+mod metrics;
 mod reads;
 mod replicas;
 mod selection;
@@ -29,6 +30,7 @@ pub use self::{
     },
     feed::Shown,
     job::Answer,
+    metrics::Metrics,
     reads::{ItemRef, Listing},
     selection::Selection,
     sending::{Courier, Parcel},
@@ -41,6 +43,7 @@ use crate::{
 };
 
 pub struct Engine {
+    pub metrics: Metrics,
     store: Store,
     inbox: Inbox,
     directory: Directory,
@@ -64,6 +67,7 @@ impl Engine {
     pub fn start(store: Store, courier: Box<dyn Courier>) -> Arc<Self> {
         let (inbox, messages) = Inbox::new();
         let engine = Arc::new(Self {
+            metrics: Metrics::default(),
             store,
             inbox,
             directory: Directory::default(),

@@ -135,9 +135,12 @@ impl Writer {
         if turns.is_empty() {
             return;
         }
+        let began = Instant::now();
         // A fault in the rules fails the calls of one transaction, and leaves the writer running.
         let commit = AssertUnwindSafe(transaction::commit(&self.engine.store, &mut turns));
         let result = commit.catch_unwind().await.unwrap_or(Err(Error::StoreUnavailable));
+        let commands = turns.iter().map(|turn| turn.done.len()).sum();
+        self.engine.metrics.count_commit(result.is_ok(), began.elapsed(), commands);
         // Those that came along for follow-ups go back in line first, since they ran no jobs.
         turns.sort_by_key(|turn| !turn.done.is_empty());
         for mut turn in turns {
