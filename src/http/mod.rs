@@ -28,6 +28,10 @@ use self::request::Framing;
 const GREETING: &str = "This is a workqueue server. Call it with gRPC, with the `workqueue` \
     command, or by POSTing JSON to a path such as /workqueue.v1.QueueService/ListQueues\n";
 
+/// In the extensions of each request that came over TLS.
+#[derive(Clone, Copy)]
+pub struct OverTls;
+
 /// Passes gRPC calls straight to the routes, and translates the rest for them.
 #[derive(Clone)]
 pub struct Gateway {
