@@ -29,4 +29,4 @@ pub use clock::ClockOffset;
 pub use item_search::{Direction, Scan};
 pub use postgres::Listener;
 pub use sqlite::version as sqlite_version;
-pub use store::{Locked, Store, Transaction};
+pub use store::{Locked, Purpose, Store, Transaction};

@@ -14,6 +14,7 @@ use sqlx::{
 };
 
 use super::{
+    Purpose,
     dialect::{Dialect, Sql},
     rows::Rows,
 };
@@ -26,14 +27,14 @@ pub fn version() -> &'static str {
     libsqlite3_sys::SQLITE_VERSION.to_str().unwrap_or_default()
 }
 
-/// A database file that no other server can open while this lives.
 pub struct DatabaseFile {
     pub path: PathBuf,
-    lock: File,
+    /// Keeps other servers out.
+    lock: Option<File>,
 }
 
 impl DatabaseFile {
-    pub fn claim(path: &Path) -> anyhow::Result<Self> {
+    pub fn open(path: &Path, purpose: Purpose) -> anyhow::Result<Self> {
         let mut options = OpenOptions::new();
         options.append(true).create(true);
         // Payloads are for the server's user alone. SQLite gives its other files the same mode.
@@ -41,18 +42,21 @@ impl DatabaseFile {
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
 
         // Closing any handle to the database drops the locks that this process has on it.
-        if !path.exists() {
+        if purpose != Purpose::Read && !path.exists() {
             options.open(path)?;
         }
         let path = path.canonicalize()?;
         if !path.is_file() {
             bail!("it is not a file");
         }
+        if purpose != Purpose::Serve {
+            return Ok(Self { path, lock: None });
+        }
         let mut lock_path = path.clone().into_os_string();
         lock_path.push("-lock");
         let lock = options.open(&lock_path).context("cannot create a lock file beside it")?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { path, lock }),
+            Ok(()) => Ok(Self { path, lock: Some(lock) }),
             Err(TryLockError::WouldBlock) => {
                 bail!("another workqueue server is using it; several replicas need PostgreSQL")
             }
@@ -62,11 +66,11 @@ impl DatabaseFile {
 
     pub fn release(&self) {
         // If this fails, the lock goes when the file is dropped.
-        let _ = self.lock.unlock();
+        let _ = self.lock.as_ref().map(File::unlock);
     }
 
     /// The writer's connection, and the readers' pool.
-    pub async fn connect(&self) -> anyhow::Result<(DatabaseConnection, DatabaseConnection)> {
+    pub fn connect(&self) -> (DatabaseConnection, DatabaseConnection) {
         let options = SqliteConnectOptions::new()
             .filename(&self.path)
             .busy_timeout(BUSY_TIMEOUT)
@@ -89,9 +93,9 @@ impl DatabaseFile {
             .pragma("cache_size", "-24000")
             .pragma("wal_autocheckpoint", "8000")
             .pragma("journal_size_limit", "67108864");
-        let writer = pool.clone().max_connections(1).connect_with(writing).await?;
+        let writer = pool.clone().max_connections(1).connect_lazy_with(writing);
         let readers = pool.max_connections(READERS).connect_lazy_with(options.read_only(true));
-        Ok((writer.into(), readers.into()))
+        (writer.into(), readers.into())
     }
 }
 

@@ -36,6 +36,17 @@ pub struct Store {
     store_lock_line: Mutex<()>,
 }
 
+/// What a store is opened for. It matters only to an SQLite file.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// The file is created if need be, and servers are kept out.
+    Serve,
+    /// The file is created if need be, and a server may be using it.
+    Change,
+    /// The file must exist, and is left as it is.
+    Read,
+}
+
 enum Kind {
     Sqlite(DatabaseFile),
     /// `replica` tells this server's notices from the others'.
@@ -58,8 +69,28 @@ pub struct Locked {
 }
 
 impl Store {
-    /// Opens and migrates a file or a `postgres://` URL. No error repeats a password.
+    /// Opens and migrates a file or a `postgres://` URL, for a server. No error repeats a password.
     pub async fn open(database: &str, clock_offset: ClockOffset) -> anyhow::Result<Self> {
+        Self::connect(database, Purpose::Serve, clock_offset).await?.migrated().await
+    }
+
+    /// The same for a command, which a server may be running beside.
+    pub async fn open_beside(database: &str) -> anyhow::Result<Self> {
+        Self::connect(database, Purpose::Change, ClockOffset::default()).await?.migrated().await
+    }
+
+    async fn migrated(self) -> anyhow::Result<Self> {
+        let migrated = async { migrate(self.lock_store().await?).await }.await;
+        migrated.with_context(|| format!("cannot open {}", self.location))?;
+        Ok(self)
+    }
+
+    /// Neither migrates the store nor checks its version.
+    pub async fn connect(
+        database: &str,
+        purpose: Purpose,
+        clock_offset: ClockOffset,
+    ) -> anyhow::Result<Self> {
         let cannot_open = |location: &str| format!("cannot open {location}");
         let (kind, location, pools);
         if database.starts_with("postgres://") || database.starts_with("postgresql://") {
@@ -69,24 +100,21 @@ impl Store {
         } else if looks_like_a_connection_string(database) {
             bail!("the database must be a file path, such as workqueue.db, or a postgres:// URL");
         } else {
-            let file =
-                DatabaseFile::claim(Path::new(database)).with_context(|| cannot_open(database))?;
+            let file = DatabaseFile::open(Path::new(database), purpose)
+                .with_context(|| cannot_open(database))?;
             location = format!("SQLite file {}", file.path.display());
-            pools = file.connect().await;
+            pools = Ok(file.connect());
             kind = Kind::Sqlite(file);
         }
         let (writer, readers) = pools.with_context(|| cannot_open(&location))?;
-        let store = Self {
+        Ok(Self {
             writer,
             readers,
             kind,
             location,
             clock_offset,
             store_lock_line: Mutex::default(),
-        };
-        let migrated = async { migrate(store.lock_store().await?).await }.await;
-        migrated.with_context(|| cannot_open(&store.location))?;
-        Ok(store)
+        })
     }
 
     pub async fn close(&self) {

@@ -9,6 +9,7 @@ mod api;
 mod database;
 mod expect;
 mod http;
+mod link;
 mod notifying;
 mod port;
 mod postgres;
@@ -26,6 +27,6 @@ pub use futures_util::future::{join, join_all};
 pub use workqueue::proto::{ErrorKind::*, EventType::*, ItemState::*, *};
 
 pub use self::{
-    api::*, expect::*, http::*, messages::*, notifying::*, port::*, process::*, queue::*,
+    api::*, expect::*, http::*, link::*, messages::*, notifying::*, port::*, process::*, queue::*,
     receiver::*, relay::*, rules::*, time::*, world::*,
 };
