@@ -181,3 +181,15 @@ CREATE TABLE wq_outboxes (
     PRIMARY KEY (queue, name)
 );
 CREATE INDEX wq_outboxes_by_due_time ON wq_outboxes (due_time) WHERE due_time IS NOT NULL;
+
+-- API keys. A revoked key's row stays, which keeps the server closed.
+CREATE TABLE wq_keys (
+    -- SHA-256 of the key.
+    hash        bytea PRIMARY KEY,
+    name        text NOT NULL,
+    role        text NOT NULL,
+    -- Folded names, one on each line. Empty for every queue.
+    queues      text NOT NULL,
+    create_time bigint NOT NULL,
+    revoke_time bigint
+);

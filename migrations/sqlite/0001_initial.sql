@@ -173,3 +173,15 @@ CREATE TABLE wq_outboxes (
     PRIMARY KEY (queue, name)
 ) STRICT;
 CREATE INDEX wq_outboxes_by_due_time ON wq_outboxes (due_time) WHERE due_time IS NOT NULL;
+
+-- API keys. A revoked key's row stays, which keeps the server closed.
+CREATE TABLE wq_keys (
+    -- SHA-256 of the key.
+    hash        BLOB PRIMARY KEY,
+    name        TEXT NOT NULL,
+    role        TEXT NOT NULL,
+    -- Folded names, one on each line. Empty for every queue.
+    queues      TEXT NOT NULL,
+    create_time INTEGER NOT NULL,
+    revoke_time INTEGER
+) STRICT;

@@ -24,6 +24,17 @@ pub struct ServerArgs {
         default_value = "http://127.0.0.1:50051"
     )]
     pub server: String,
+
+    /// The key from `workqueue key create`, for a server that needs one
+    #[arg(
+        long,
+        global = true,
+        help_heading = "Common options",
+        value_name = "KEY",
+        env = "WORKQUEUE_API_KEY",
+        hide_env_values = true
+    )]
+    api_key: Option<String>,
 }
 
 impl ServerArgs {
@@ -48,12 +59,13 @@ impl ServerArgs {
             .connect_timeout(CONNECT_TIMEOUT)
             .http2_keep_alive_interval(KEEPALIVE)
             .keep_alive_timeout(KEEPALIVE);
-        endpoint.connect().await.map(Client::new).map_err(|error| {
+        let channel = endpoint.connect().await.map_err(|error| {
             anyhow!(
                 "no server answers at {server} ({}). Start one with `workqueue serve`, \
                  or name another with --server",
                 anyhow!(error).root_cause()
             )
-        })
+        })?;
+        Ok(Client::new(channel).with_key(self.api_key.as_deref().unwrap_or_default())?)
     }
 }

@@ -41,6 +41,10 @@ pub enum Error {
     VersionConflict { field: String, given: i64, current: i64 },
     #[error("cursor: it belongs to another queue, or to events that the store no longer has")]
     CursorExpired,
+    #[error("{0}")]
+    InvalidKey(&'static str),
+    #[error("{0}")]
+    NotAllowed(String),
     #[error("too many calls are waiting for the store; try again shortly")]
     Overloaded,
     #[error("the store's disk is full")]

@@ -2,8 +2,10 @@
 //!
 //! [`lifecycle`] has every transition of one item. [`WorkingSet`] applies them within a queue.
 
+mod access;
 mod activity;
 mod admission;
+mod api_key;
 mod batch;
 mod counters;
 mod counts;
@@ -33,8 +35,10 @@ mod time;
 mod token;
 mod working_set;
 
+pub use access::{Caller, Permission, Role};
 pub use activity::{Activity, Pace};
 pub use admission::{Admitted, Load, Tombstone};
+pub use api_key::{ApiKey, KeyHash};
 pub use batch::{Batch, BatchRef};
 pub use counters::Counters;
 pub use counts::Counts;

@@ -6,6 +6,7 @@ mod directory;
 mod duties;
 mod feed;
 mod job;
+mod keyring;
 mod metrics;
 mod reads;
 mod replicas;
@@ -30,6 +31,7 @@ pub use self::{
     },
     feed::Shown,
     job::Answer,
+    keyring::Keyring,
     metrics::Metrics,
     reads::{ItemRef, Listing},
     selection::Selection,
@@ -45,6 +47,7 @@ use crate::{
 pub struct Engine {
     pub metrics: Metrics,
     store: Store,
+    keyring: Keyring,
     inbox: Inbox,
     directory: Directory,
     feeds: Feeds,
@@ -64,11 +67,12 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn start(store: Store, courier: Box<dyn Courier>) -> Arc<Self> {
+    pub fn start(store: Store, keyring: Keyring, courier: Box<dyn Courier>) -> Arc<Self> {
         let (inbox, messages) = Inbox::new();
         let engine = Arc::new(Self {
             metrics: Metrics::default(),
             store,
+            keyring,
             inbox,
             directory: Directory::default(),
             feeds: Feeds::default(),
@@ -84,12 +88,17 @@ impl Engine {
         engine.tasks.spawn(writer::run(Arc::clone(&engine), messages));
         engine.spawn_duty(alarm::run::<timers::Timers>(Arc::clone(&engine)));
         engine.spawn_duty(alarm::run::<sending::Outboxes>(Arc::clone(&engine)));
+        engine.spawn_duty(keyring::keep_fresh(Arc::clone(&engine)));
         if engine.store.is_shared() {
             engine.spawn_duty(replicas::announce(Arc::clone(&engine)));
             engine.spawn_duty(replicas::listen(Arc::clone(&engine)));
             engine.spawn_duty(replicas::poll(Arc::clone(&engine)));
         }
         engine
+    }
+
+    pub fn keyring(&self) -> &Keyring {
+        &self.keyring
     }
 
     /// Ends waits and streams. Other calls are still served.

@@ -1,6 +1,7 @@
 //! The gRPC services. Each method checks and converts its request, and delegates to the engine.
 
 mod codec;
+mod credentials;
 mod dequeue_service;
 mod item_service;
 mod outcomes;
@@ -14,7 +15,7 @@ use std::sync::Arc;
 
 use tonic::service::Routes;
 
-pub use self::{codec::Codec, replies::events};
+pub use self::{codec::Codec, credentials::caller, replies::events};
 use crate::{
     engine::Engine,
     proto::{

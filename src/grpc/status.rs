@@ -27,6 +27,8 @@ fn code_and_reason(error: &Error) -> (Code, &'static str) {
         Error::QueueNotEmpty(_) => (Code::FailedPrecondition, "QUEUE_NOT_EMPTY"),
         Error::VersionConflict { .. } => (Code::Aborted, "VERSION_CONFLICT"),
         Error::CursorExpired => (Code::OutOfRange, "CURSOR_EXPIRED"),
+        Error::InvalidKey(_) => (Code::Unauthenticated, "INVALID_KEY"),
+        Error::NotAllowed(_) => (Code::PermissionDenied, "NOT_ALLOWED"),
         Error::Overloaded => (Code::ResourceExhausted, "OVERLOADED"),
         Error::StoreFull | Error::OutOfKeys(_) => (Code::ResourceExhausted, "STORE_FULL"),
         Error::StoreUnavailable => (Code::Unavailable, "STORE_UNAVAILABLE"),

@@ -14,6 +14,7 @@ mod item_read;
 mod item_search;
 mod item_write;
 mod journal;
+mod keys;
 mod migrate;
 mod outboxes;
 mod postgres;
@@ -27,6 +28,7 @@ mod tombstones;
 
 pub use clock::ClockOffset;
 pub use item_search::{Direction, Scan};
+pub use keys::KeysVersion;
 pub use postgres::Listener;
 pub use sqlite::version as sqlite_version;
 pub use store::{Locked, Purpose, Store, Transaction};

@@ -13,7 +13,7 @@ use tracing::{info, warn};
 
 pub use crate::repository::ClockOffset;
 use crate::{
-    engine::Engine,
+    engine::{Engine, Keyring},
     http::Gateway,
     notify::{Couriers, Mailer, Webhooks},
     repository::Store,
@@ -79,7 +79,8 @@ impl Server {
 
         let store = Store::open(&settings.database, settings.clock_offset).await?;
         info!("data is in the {}", store.location());
-        let engine = Engine::start(store, Box::new(couriers));
+        let keyring = Keyring::load(&store).await?;
+        let engine = Engine::start(store, keyring, Box::new(couriers));
         let (routes, health) = routes::all(Arc::clone(&engine))?;
         routes::report_health(&health, ServingStatus::Serving).await;
 

@@ -9,7 +9,6 @@ use std::{
 use anyhow::{Context, bail};
 use futures_util::{StreamExt, future::try_join_all, stream::FuturesUnordered};
 use tokio::{sync::Notify, time::sleep};
-use tonic::transport::Channel;
 use uuid::Uuid;
 
 use super::{
@@ -20,6 +19,7 @@ use super::{
 };
 use crate::{
     cli::connection::ServerArgs,
+    client::Client,
     proto::{
         CompleteRequest, CreateItemRequest, CreateItemsRequest, DequeueRequest, Lease, NewItem,
         Outcome, SettleRequest, dequeue_service_client::DequeueServiceClient,
@@ -35,8 +35,8 @@ pub struct Load<'a> {
     queue: &'a ScratchQueue,
     workload: Workload,
     references: bool,
-    producers: ItemServiceClient<Channel>,
-    workers: DequeueServiceClient<Channel>,
+    producers: ItemServiceClient<Client>,
+    workers: DequeueServiceClient<Client>,
     ledger: RefCell<Ledger>,
     last_arrival: Cell<Instant>,
     arrived: Notify,

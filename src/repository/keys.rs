@@ -1,0 +1,41 @@
+//! API keys. A revoked key's row stays, so a store that has ever had a key shows it.
+
+use sea_orm::QueryResult;
+
+use super::{Transaction, failure::damaged};
+use crate::domain::{ApiKey, KeyHash, Result, Time};
+
+/// Differs whenever the keys do.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct KeysVersion([Option<i64>; 4]);
+
+fn decode(row: &QueryResult) -> Result<ApiKey> {
+    let hash = row.try_get_by_index::<Vec<u8>>(0)?.try_into();
+    let role = row.try_get_by_index::<String>(2)?.parse();
+    Ok(ApiKey {
+        hash: KeyHash(hash.map_err(|_| damaged("a key's hash"))?),
+        name: row.try_get_by_index::<String>(1)?.into(),
+        role: role.map_err(|_| damaged("a key's role"))?,
+        queues: row.try_get_by_index::<String>(3)?.lines().map(str::to_owned).collect(),
+        create_time: Time(row.try_get_by_index(4)?),
+        revoke_time: row.try_get_by_index::<Option<i64>>(5)?.map(Time),
+    })
+}
+
+impl Transaction {
+    pub async fn keys_version(&self) -> Result<KeysVersion> {
+        let sql =
+            "SELECT count(*), count(revoke_time), max(create_time), max(revoke_time) FROM wq_keys";
+        let rows = self.query(self.sql().push(sql)).await?;
+        let row = rows.first().ok_or_else(|| damaged("wq_keys"))?;
+        let part = |index| row.try_get_by_index(index);
+        Ok(KeysVersion([part(0)?, part(1)?, part(2)?, part(3)?]))
+    }
+
+    /// Oldest first, with those that are revoked.
+    pub async fn api_keys(&self) -> Result<Vec<ApiKey>> {
+        let sql = "SELECT hash, name, role, queues, create_time, revoke_time FROM wq_keys
+                   ORDER BY create_time, name";
+        self.query(self.sql().push(sql)).await?.iter().map(decode).collect()
+    }
+}
