@@ -1,20 +1,22 @@
 //! Values as people type them on a command line.
 
 use std::{
-    fs, io,
+    fs::File,
+    io::{self, Read},
     path::Path,
     time::{Duration, SystemTime},
 };
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use chrono::{FixedOffset, NaiveDate, NaiveTime};
 use chrono_tz::Tz;
+use encoding_rs::{Encoding, UTF_8};
 use prost_types::Timestamp;
 
 use crate::{
     client::named_priority,
     files::{
-        Zone, decode,
+        Zone,
         import::{Dates, Edge},
     },
 };
@@ -97,13 +99,19 @@ fn clock_time(text: &str) -> Option<(String, &str)> {
 
 /// The text of a file, or of standard input for "-". A byte-order mark tells its encoding.
 pub fn file_text(path: &Path) -> anyhow::Result<String> {
+    let mut bytes = Vec::new();
     let read = match path.to_str() {
-        Some("-") => io::read_to_string(decode(io::stdin(), None)),
-        _ => fs::File::open(path).and_then(|file| io::read_to_string(decode(file, None))),
+        Some("-") => io::stdin().read_to_end(&mut bytes),
+        _ => File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
     };
-    let is_malformed = read.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::InvalidData);
-    ensure!(!is_malformed, "{} is not Unicode text; save it as UTF-8", file_name(path));
-    read.with_context(|| format!("cannot read {}", file_name(path)))
+    read.with_context(|| format!("cannot read {}", file_name(path)))?;
+    let (encoding, mark) = Encoding::for_bom(&bytes).unwrap_or((UTF_8, 0));
+    let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]);
+    // UTF-16 with no mark, and UTF-32, would pass as text with a NUL after each letter.
+    let text = text.filter(|text| !text.contains('\0')).map(String::from);
+    text.with_context(|| {
+        format!("{} is not valid {} text; save it as UTF-8", file_name(path), encoding.name())
+    })
 }
 
 pub fn file_name(path: &Path) -> String {

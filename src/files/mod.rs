@@ -8,7 +8,7 @@ mod zone;
 use std::time::Duration;
 
 pub use self::{
-    read::{Layout, Treatment, decode},
+    read::{Layout, Treatment},
     zone::Zone,
 };
 

@@ -16,7 +16,6 @@ use std::{
 use anyhow::{Result, bail};
 use encoding_rs::Encoding;
 
-pub use self::text::decode;
 use self::{delimited::Delimited, json_lines::JsonLines, text::Text, workbook::Workbook};
 
 /// Far above any row that makes an item. It keeps a file with no line ends out of memory.

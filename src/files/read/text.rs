@@ -49,17 +49,12 @@ impl Text {
         Ok(text)
     }
 
-    /// As UTF-8, from the start.
+    /// As UTF-8, from the start. A byte-order mark overrules the encoding.
     pub fn reader(&self) -> io::Result<impl BufRead> {
-        Ok(BufReader::new(decode(rewound(&self.file)?, Some(self.encoding))))
+        let mut decoder = DecodeReaderBytesBuilder::new();
+        decoder.encoding(Some(self.encoding)).bom_override(true).strip_bom(true);
+        Ok(BufReader::new(decoder.build(rewound(&self.file)?)))
     }
-}
-
-/// As UTF-8. A byte-order mark overrules `encoding`. With neither, the bytes pass unchanged.
-pub fn decode(content: impl Read, encoding: Option<&'static Encoding>) -> impl Read {
-    let mut decoder = DecodeReaderBytesBuilder::new();
-    decoder.encoding(encoding).bom_override(true).strip_bom(true);
-    decoder.utf8_passthru(encoding.is_none()).build(content)
 }
 
 fn detect(file: &File) -> io::Result<&'static Encoding> {

@@ -6,6 +6,7 @@ cases! {
     what_show_and_list_print_can_be_applied @ sqlite,
     a_mistake_is_placed_and_stops_the_whole_file @ sqlite,
     files_that_windows_saved_are_read @ sqlite,
+    a_file_that_is_not_unicode_is_refused @ sqlite,
     json_is_read_as_the_gateway_reads_it @ sqlite,
 }
 
@@ -91,8 +92,24 @@ async fn files_that_windows_saved_are_read(w: &World) {
     for content in [utf16, text.into_bytes()] {
         assert_says(&user.apply("", content).await, &["Q is unchanged", "Nightly is unchanged"]);
     }
-    let legacy = file(b"name: R\xe4kningar");
-    assert_says(&complaint(user.command("queue apply").arg(legacy.path())).await, &["as UTF-8"]);
+}
+
+async fn a_file_that_is_not_unicode_is_refused(w: &World) {
+    let user = User::of(w).await;
+    let utf16 = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    let start = utf16("\u{feff}name: Q\ndescription: a");
+    for (content, encoding) in [
+        (b"name: Q\ndescription: R\xe4kningar".to_vec(), "UTF-8"),
+        ([&start[..], b"\x3d\xd8", &utf16("half a pair")].concat(), "UTF-16LE"),
+        ([&start[..], b"b"].concat(), "UTF-16LE"),
+        (utf16("name: Q\ndescription: no mark"), "UTF-8"),
+    ] {
+        for line in ["queue apply -", "item add Q --input-file -"] {
+            let refusal = complaint(user.command(line).stdin(open(file(&content)))).await;
+            assert_says(&refusal, &[&format!("not valid {encoding} text"), "save it as UTF-8"]);
+        }
+    }
+    assert_eq!(user.queue.rules().await.description, "");
 }
 
 async fn json_is_read_as_the_gateway_reads_it(w: &World) {
