@@ -179,15 +179,7 @@ struct Summary {
     #[serde(flatten)]
     tally: Tally,
     #[serde(skip_serializing_if = "Option::is_none")]
-    preview: Option<Vec<Previewed>>,
-}
-
-#[derive(Serialize)]
-struct Previewed {
-    #[serde(flatten)]
-    item: DynamicMessage,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    notes: String,
+    preview: Option<Vec<DynamicMessage>>,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -229,10 +221,7 @@ async fn import(client: Client, file: File, args: &Args) -> Result<Summary> {
     });
     let (checked, findings) = import.check(progress.clone()).await?;
     if args.dry_run {
-        let preview = findings.preview.iter();
-        let shown =
-            preview.map(|(item, notes)| Previewed { item: reflect(item), notes: notes.clone() });
-        summary.preview = Some(shown.collect());
+        summary.preview = Some(findings.preview.iter().map(reflect).collect());
     } else {
         summary.tally = checked.load(progress).await?;
     }

@@ -219,7 +219,8 @@ impl WorkingSet {
             batch,
             ..candidate.to_item(fields, key, blocked, &self.queue.rules, self.now())
         };
-        self.save(item, Some(EventType::ItemCreated), &Cause::SILENT)
+        let cause = Cause { by_worker: false, notes: &fields.notes };
+        self.save(item, Some(EventType::ItemCreated), &cause)
     }
 }
 

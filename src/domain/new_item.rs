@@ -31,6 +31,7 @@ pub(super) struct Fields {
     due_time: Option<Time>,
     expire_time: Option<Time>,
     on_hold: bool,
+    pub notes: Text,
 }
 
 impl Candidate {
@@ -50,7 +51,7 @@ impl Candidate {
         let Ok(fields) = &self.fields else { return size_of::<Self>() };
         let labels = [&self.reference, &fields.name, &fields.ordering_key, &fields.tags.0];
         let label_size: usize = labels.into_iter().flatten().map(|label| label.len()).sum();
-        size_of::<Self>() + fields.input.size() + label_size
+        size_of::<Self>() + fields.input.size() + fields.notes.size() + label_size
     }
 
     /// Its own, and one for each tag.
@@ -99,6 +100,7 @@ impl Candidate {
             blocked,
             defer_time: fields.defer_time,
             expire_time: fields.expire_time.or(after(rules.time_to_live)),
+            notes: fields.notes.clone(),
             ..Item::default()
         };
         item.set_due_time(fields.due_time.or(after(rules.sla)), rules);
@@ -122,6 +124,7 @@ impl Fields {
             due_time: field::time("due_time", given.due_time)?,
             expire_time: field::time("expire_time", given.expire_time)?,
             on_hold: given.on_hold,
+            notes: Text::remark(&given.notes),
         };
         check_expiry(fields.defer_time, fields.expire_time)?;
         Ok(fields)

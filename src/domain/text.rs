@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-const MAX_REMARK_BYTES: usize = 64 << 10;
-
 /// A text that may be long. The rules never read one, so it is fetched only for a reply.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Text {
@@ -13,13 +11,15 @@ pub enum Text {
 }
 
 impl Text {
+    pub const MAX_REMARK_BYTES: usize = 64 << 10;
+
     pub fn new(text: &str) -> Self {
         if text.is_empty() { Self::Empty } else { Self::Loaded(text.into()) }
     }
 
     /// Notes, progress and failure texts are cut, not refused, so that an outcome is recorded.
     pub fn remark(text: &str) -> Self {
-        Self::new(&text[..text.floor_char_boundary(MAX_REMARK_BYTES)])
+        Self::new(&text[..text.floor_char_boundary(Self::MAX_REMARK_BYTES)])
     }
 
     pub fn size(&self) -> usize {

@@ -10,6 +10,7 @@ cases! {
     times_are_kept_to_the_microsecond,
     priorities_1_2_and_3_mean_high_normal_and_low,
     an_item_created_on_hold_waits_to_be_resumed,
+    an_item_may_begin_with_notes,
     repeating_an_id_returns_the_earlier_item,
     the_checks_run_as_repeat_fields_pause_duplicate,
     a_batch_holds_10000_items_and_keeps_their_order,
@@ -129,6 +130,16 @@ async fn an_item_created_on_hold_waits_to_be_resumed(w: &World) {
     q.assert_idle().await;
     q.act_on(Action::Resume, &item.id).await;
     assert_eq!(q.take().await.id(), item.id);
+}
+
+async fn an_item_may_begin_with_notes(w: &World) {
+    let q = w.queue().await;
+    let long = text(64 << 10);
+    let id = q.create(item!(notes = long.clone() + "cut")).await.id;
+    assert_eq!(q.get(&id).await.notes, long);
+
+    assert_eq!(q.work(complete!(notes = "done")).await.notes, "done");
+    assert_eq!(each!(q.history(&id).await, notes), [&long, "", "done"]);
 }
 
 async fn repeating_an_id_returns_the_earlier_item(w: &World) {

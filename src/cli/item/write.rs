@@ -50,6 +50,10 @@ struct Fields {
     /// Give it up if it is still queued at this time
     #[arg(long, value_name = "TIME", value_parser = values::deadline)]
     expires: Option<Timestamp>,
+
+    /// Processing notes, for the worker or the next person
+    #[arg(long, value_name = "TEXT")]
+    notes: Option<String>,
 }
 
 impl Fields {
@@ -114,6 +118,7 @@ pub async fn add(client: &Client, args: AddArgs, output: OutputArgs) -> anyhow::
         due_time: fields.due,
         expire_time: fields.expires,
         on_hold: args.hold,
+        notes: fields.notes.unwrap_or_default(),
     };
     let request = CreateItemRequest { queue, item: Some(item), skip_duplicate };
     let reply = client.items().create_item(request).await?.into_inner();
@@ -138,10 +143,6 @@ pub struct EditArgs {
     #[command(flatten)]
     fields: Fields,
 
-    /// Replace its notes
-    #[arg(long, value_name = "TEXT")]
-    notes: Option<String>,
-
     /// Clear these
     #[arg(long, value_name = "FIELD", value_delimiter = ',')]
     unset: Vec<Field>,
@@ -161,7 +162,7 @@ enum Field {
 }
 
 pub async fn edit(client: &Client, args: EditArgs, output: OutputArgs) -> anyhow::Result<()> {
-    let EditArgs { named, fields, notes, unset } = args;
+    let EditArgs { named, fields, unset } = args;
     let input = fields.read_input()?;
     let mut paths = Vec::new();
     for (field, path, is_set) in [
@@ -172,7 +173,7 @@ pub async fn edit(client: &Client, args: EditArgs, output: OutputArgs) -> anyhow
         (Field::Defer, "defer_time", fields.defer.is_some()),
         (Field::Due, "due_time", fields.due.is_some()),
         (Field::Expires, "expire_time", fields.expires.is_some()),
-        (Field::Notes, "notes", notes.is_some()),
+        (Field::Notes, "notes", fields.notes.is_some()),
     ] {
         let is_unset = unset.contains(&field);
         ensure!(!(is_set && is_unset), "the {path} cannot be both set and unset");
@@ -192,7 +193,7 @@ pub async fn edit(client: &Client, args: EditArgs, output: OutputArgs) -> anyhow
         defer_time: fields.defer,
         due_time: fields.due,
         expire_time: fields.expires,
-        notes: notes.unwrap_or_default(),
+        notes: fields.notes.unwrap_or_default(),
         ..Item::default()
     };
     let request = UpdateItemRequest { item: Some(item), update_mask: Some(FieldMask { paths }) };

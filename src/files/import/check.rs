@@ -32,9 +32,9 @@ pub struct Findings {
     pub skipped: RowList,
     /// Their expiry time has passed.
     pub expired: RowList,
-    /// The first items, each with its notes.
+    /// The first items.
     #[serde(skip)]
-    pub preview: Vec<(NewItem, String)>,
+    pub preview: Vec<NewItem>,
 }
 
 pub fn check(
@@ -71,13 +71,13 @@ pub fn check(
 }
 
 impl Findings {
-    fn count(&mut self, Entry { row, item, notes }: Entry, now: Timestamp) {
+    fn count(&mut self, Entry { row, item }: Entry, now: Timestamp) {
         self.items += 1;
         if item.expire_time.is_some_and(|time| time.seconds < now.seconds) {
             self.expired.add(row);
         }
         if self.preview.len() < PREVIEW_ITEMS {
-            self.preview.push((NewItem { id: String::new(), ..item }, notes));
+            self.preview.push(NewItem { id: String::new(), ..item });
         }
     }
 }

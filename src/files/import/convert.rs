@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     client::named_priority,
-    domain::field::quote,
+    domain::{Text, field::quote},
     files::read::{Cell, Format, Kind, Row, Table},
     proto::NewItem,
 };
@@ -33,7 +33,6 @@ pub enum PriorityOne {
 pub struct Entry {
     pub row: u64,
     pub item: NewItem,
-    pub notes: String,
 }
 
 pub struct Converter {
@@ -136,7 +135,7 @@ impl Converter {
             Field::Name => item.name = text.to_owned(),
             Field::OrderingKey => item.ordering_key = text.to_owned(),
             Field::Input => item.input.clone_from(&cell.text),
-            Field::Notes => entry.notes = text.to_owned(),
+            Field::Notes => item.notes = notes(text)?,
             Field::Priority => item.priority = self.priority(text)?,
             Field::Tags => item.tags = tags(text)?,
             Field::Status => item.on_hold = is_on_hold(text)?,
@@ -217,6 +216,14 @@ fn boolean(text: &str) -> Result<bool, String> {
         "false" | "no" | "n" | "0" => Ok(false),
         _ => Err(format!("{} is not true, false, yes, no, 1 or 0", quote(text))),
     }
+}
+
+/// The server would cut them.
+fn notes(text: &str) -> Result<String, String> {
+    if text.len() > Text::MAX_REMARK_BYTES {
+        return Err(format!("notes may be {} KiB; shorten them", Text::MAX_REMARK_BYTES >> 10));
+    }
+    Ok(text.to_owned())
 }
 
 fn tags(text: &str) -> Result<Vec<String>, String> {

@@ -7,7 +7,6 @@ mod convert;
 mod damage;
 mod dates;
 mod mapping;
-mod notes;
 mod numbers;
 mod problems;
 mod reader;

@@ -10,7 +10,6 @@ use tokio::{sync::mpsc, task::spawn_blocking};
 use super::{
     Progress, Stage,
     batch::Batch,
-    notes::{self, Note},
     problems::RowList,
     reader::{Reader, Reading},
 };
@@ -39,7 +38,6 @@ pub struct Tally {
 struct Chunk {
     items: Vec<NewItem>,
     rows: Vec<u64>,
-    notes: Vec<Note>,
     bytes: usize,
     /// How many of the file's rows are done once this is.
     end: u64,
@@ -90,7 +88,7 @@ impl Sender<'_> {
                 tally.created += 1;
             }
         }
-        notes::attach(self.client, self.queue, &chunk.notes).await
+        Ok(())
     }
 
     async fn create(&self, items: &[NewItem], seal_batch: bool) -> Result<Vec<CreateResult>> {
@@ -114,8 +112,7 @@ fn cut(mut reader: Reader, batch: &Batch, chunks: &mpsc::Sender<Chunk>) -> Resul
     for (reading, end) in reader.readings()?.0.zip(1..) {
         if let Reading::Item(mut entry) = reading? {
             entry.item.id = batch.item_id(place);
-            chunk.bytes += entry.item.encoded_len() + entry.notes.len();
-            chunk.notes.extend(Note::take_from(&mut entry));
+            chunk.bytes += entry.item.encoded_len();
             // Items go in order, so at least this many are done. Their ids would not show
             // it once retention has removed them.
             if place >= batch.loaded {

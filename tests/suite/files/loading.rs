@@ -174,6 +174,11 @@ third,3,,,,C,1,2099-03-24
     assert_eq!(utc(items[0].expire_time), "2099-03-24T17:00:00Z");
     assert_eq!(utc(items[2].defer_time), "2099-03-24T00:00:00Z");
 
+    // Nothing but its creation, which is all that a producer may do.
+    assert_eq!(desk.queue.history(&items[1].id).await.len(), 1);
+
+    let wordy = format!("Input,Notes\nx,{}\n", text((64 << 10) + 1));
+    desk.assert_refused(wordy, "", &["notes may be 64 KiB"]).await;
     desk.assert_refused("Input,Status\nx,2\n", "", &[r#"row 2, column "Status""#]).await;
     desk.assert_refused("Input,Owner\nx,y\n", "", &["--map 'Owner=ignore'"]).await;
     assert_eq!(desk.inputs("Name,Status\nx,1\n", "").await, [r#"{"Name":"x","Status":"1"}"#]);
