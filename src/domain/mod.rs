@@ -62,5 +62,5 @@ pub use rules::{Notification, Rules, Verdict};
 pub use tags::Tags;
 pub use text::Text;
 pub use time::Time;
-pub use token::{decode_token, encode_token};
+pub use token::{decode_token, encode_token, unwrap_token, wrap_token};
 pub use working_set::{Changes, Ending, Found, Needs, WorkingSet};

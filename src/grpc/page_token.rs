@@ -1,10 +1,11 @@
 //! Where each kind of list left off.
 
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use uuid::Uuid;
 
 use crate::{
-    domain::{Error, ItemKey, Rank, Result, decode_token, encode_token, field},
+    domain::{
+        Error, ItemKey, Rank, Result, decode_token, encode_token, field, unwrap_token, wrap_token,
+    },
     proto::ItemOrder,
 };
 
@@ -22,12 +23,12 @@ fn read<T>(token: &str, decode: impl FnOnce() -> Option<T>) -> Result<Option<T>>
 }
 
 pub fn after_queue(name: &str) -> String {
-    URL_SAFE_NO_PAD.encode(format!("{QUEUE_PREFIX}{name}"))
+    wrap_token(format!("{QUEUE_PREFIX}{name}").as_bytes())
 }
 
 pub fn read_queue(token: &str) -> Result<Option<String>> {
     read(token, || {
-        let text = String::from_utf8(URL_SAFE_NO_PAD.decode(token).ok()?).ok()?;
+        let text = String::from_utf8(unwrap_token(token)?).ok()?;
         let name = text.strip_prefix(QUEUE_PREFIX)?;
         field::optional_label("name", name).ok().map(|_| name.to_owned())
     })
