@@ -96,6 +96,10 @@ struct ReadingArgs {
     #[arg(long, value_name = "ACTION", value_parser = one_of(TREATMENTS))]
     total_rows: Option<Treatment>,
 
+    /// What to do with a row under the header that looks like units, such as ",EUR,kg"
+    #[arg(long, value_name = "ACTION", value_parser = one_of(TREATMENTS))]
+    units_row: Option<Treatment>,
+
     /// What to do with rows that a workbook hides or filters out
     #[arg(long, value_name = "ACTION", value_parser = one_of(TREATMENTS))]
     hidden_rows: Option<Treatment>,
@@ -112,7 +116,7 @@ struct ReadingArgs {
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
 
-    /// The row that names the columns [default: detected]
+    /// The row that names the columns, or 0 if none does [default: detected]
     #[arg(long, value_name = "ROW")]
     header_row: Option<u64>,
 
@@ -154,6 +158,7 @@ impl Args {
                 delimiter: reading.delimiter,
                 sheet: reading.sheet.clone(),
                 header_row: reading.header_row,
+                units_row: reading.units_row,
                 hidden_rows: reading.hidden_rows,
             },
             choices: self.map.clone(),
@@ -222,6 +227,7 @@ async fn import(client: Client, file: File, args: &Args) -> Result<Summary> {
     let (checked, findings) = import.check(progress.clone()).await?;
     if args.dry_run {
         summary.preview = Some(findings.preview.iter().map(reflect).collect());
+        summary.tally = checked.rehearse(progress).await?;
     } else {
         summary.tally = checked.load(progress).await?;
     }
@@ -253,7 +259,7 @@ fn describe(Summary { plan, findings, tally, preview }: &Summary) -> String {
         lines.push(serde_json::to_string(item).expect("the item was checked"));
     }
     let remarks = [
-        (&findings.skipped, "Left out, as titles, totals or hidden"),
+        (&findings.skipped, "Left out, as headings, totals or hidden"),
         (&findings.expired, "Already past their expiry"),
         (&tally.duplicates, "Left out, because another item has the reference"),
         (&tally.differing, "Of those, the input differs from that item's in"),

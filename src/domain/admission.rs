@@ -75,8 +75,7 @@ impl Load {
 
     /// The candidates that the queue would refuse unless they are repeats, and why.
     pub fn flaws(&self, rules: &Rules) -> impl Iterator<Item = (usize, Error)> {
-        let checks =
-            self.candidates.iter().map(|it| it.check_fields().and_then(|_| it.check_schema(rules)));
+        let checks = self.candidates.iter().map(|it| it.check(rules));
         checks.enumerate().filter_map(|(index, check)| Some((index, check.err()?)))
     }
 

@@ -63,6 +63,12 @@ impl Candidate {
         self.fields.as_ref().ok()?.ordering_key.as_ref()
     }
 
+    /// What the queue would refuse it for, unless it is a repeat.
+    pub fn check(&self, rules: &Rules) -> Result<()> {
+        self.check_fields()?;
+        self.check_schema(rules)
+    }
+
     pub(super) fn check_fields(&self) -> Result<&Fields> {
         self.fields.as_ref().map_err(Clone::clone)
     }

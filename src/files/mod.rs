@@ -1,5 +1,6 @@
 //! Spreadsheets in and out. Nothing here prints: callers get summaries, and progress by a callback.
 
+mod currency;
 pub mod export;
 pub mod import;
 mod read;
@@ -14,3 +15,4 @@ pub use self::{
 
 /// How long a call is repeated while the server is away.
 const PATIENCE: Duration = Duration::from_secs(30);
+const BUFFER_BYTES: usize = 64 << 10;

@@ -54,7 +54,8 @@ impl<T, U: Name + Default> Decoder for Codec<T, U> {
 
     fn decode(&mut self, buffer: &mut DecodeBuf<'_>) -> Result<Option<U>, Status> {
         let bytes = buffer.copy_to_bytes(buffer.remaining());
-        if bytes.len() > 2 * MAX_MESSAGES {
+        // Replies come from the server that the user chose, and counting would slow an export.
+        if bytes.len() > 2 * MAX_MESSAGES && !U::NAME.ends_with("Response") {
             Tally::default().count(&descriptor::<U>(), &bytes)?;
         }
         // Such as a string that is not UTF-8. prost names the field.

@@ -36,7 +36,7 @@ pub fn row(item: Item, zone: Zone) -> Row {
         let text = time.map(|it| zone.clock_time(it).to_rfc3339_opts(SecondsFormat::AutoSi, true));
         text.unwrap_or_default()
     };
-    let state = item.state().as_str_name().trim_start_matches("ITEM_STATE_");
+    let state = item.state().as_str_name().strip_prefix("ITEM_STATE_").unwrap_or_default();
     // An item that ran out of retries is a DEAD_LETTER, whatever its last failure was.
     let kind = match &item.last_failure {
         _ if item.error_kind != 0 => item.error_kind().as_str_name(),
@@ -62,7 +62,7 @@ pub fn row(item: Item, zone: Zone) -> Row {
         item.input,
         item.output,
         item.notes,
-        kind.trim_start_matches("ERROR_KIND_").to_owned(),
+        kind.strip_prefix("ERROR_KIND_").unwrap_or_default().to_owned(),
         failure.code,
         failure.message,
     ]

@@ -1,6 +1,7 @@
 //! Rows as a file.
 
 use std::{
+    borrow::Cow,
     fs::File,
     io::{BufWriter, Write},
     path::Path,
@@ -11,6 +12,7 @@ use rust_xlsxwriter::Workbook;
 use serde::Serializer;
 
 use super::columns::{NAMES, Row};
+use crate::files::BUFFER_BYTES;
 
 /// Excel's limits, less the header's row.
 const MAX_SHEET_ROWS: u32 = 1_048_575;
@@ -38,7 +40,7 @@ impl Format {
     }
 
     pub(super) fn write(self, rows: impl Iterator<Item = Row>, file: File) -> Result<()> {
-        let mut out = BufWriter::new(file);
+        let mut out = BufWriter::with_capacity(BUFFER_BYTES, file);
         match self {
             Self::Csv => csv(rows, &mut out)?,
             Self::Xlsx => xlsx(rows, &mut out)?,
@@ -53,16 +55,20 @@ fn csv(rows: impl Iterator<Item = Row>, out: &mut impl Write) -> Result<()> {
     out.write_all("\u{feff}".as_bytes())?;
     let mut writer = csv::Writer::from_writer(out);
     writer.write_record(NAMES)?;
+    let mut record = csv::ByteRecord::new();
     for row in rows {
-        writer.write_record(row.map(defused))?;
+        record.clear();
+        row.iter().for_each(|text| record.push_field(defused(text).as_bytes()));
+        writer.write_byte_record(&record)?;
     }
     Ok(writer.flush()?)
 }
 
 /// With an apostrophe wherever a formula could begin.
-fn defused(text: String) -> String {
-    let text = if is_formula(&text) { format!("'{text}") } else { text };
-    if !text.contains(CELL_BREAKS) {
+fn defused(text: &str) -> Cow<'_, str> {
+    let text: Cow<str> = if is_formula(text) { format!("'{text}").into() } else { text.into() };
+    // With no early end, many bytes are compared at once.
+    if !text.bytes().fold(false, |found, byte| found | (byte == b';') | (byte <= b'\r')) {
         return text;
     }
     let mut parts = text.split_inclusive(CELL_BREAKS);
@@ -73,7 +79,7 @@ fn defused(text: String) -> String {
         }
         safe.push_str(part);
     }
-    safe
+    safe.into()
 }
 
 fn is_formula(text: &str) -> bool {
@@ -116,4 +122,23 @@ fn json_lines(rows: impl Iterator<Item = Row>, out: &mut impl Write) -> Result<(
         out.write_all(b"\n")?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::iter;
+
+    use super::*;
+
+    #[test]
+    fn a_sheet_takes_as_many_items_as_excel_has_rows_for() {
+        let write = |count: u32| {
+            // Empty cells are not written, which keeps a million rows quick.
+            let rows = iter::repeat_with(Row::default).take(count as usize - 1);
+            let last = NAMES.map(String::from);
+            Format::Xlsx.write(rows.chain([last]), tempfile::tempfile().unwrap())
+        };
+        write(1_048_575).unwrap();
+        assert!(write(1_048_576).unwrap_err().to_string().contains("a sheet holds 1048575 items"));
+    }
 }

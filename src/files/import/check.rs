@@ -1,6 +1,6 @@
 //! Finds what the server would refuse, before anything is sent.
 
-use std::{collections::hash_map, time::SystemTime};
+use std::{collections::hash_map, ops::ControlFlow, time::SystemTime};
 
 use anyhow::Result;
 use foldhash::HashMap;
@@ -10,25 +10,25 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
     Progress, Stage,
-    batch::Batch,
     convert::{Converter, Entry},
     mapping::{Field, Target},
     problems::{Problem, Problems, RowList},
     reader::{Reader, Reading},
 };
 use crate::{
-    domain::{Candidate, Error, Load, Rules, field::quote},
+    domain::{Candidate, Error, Rules, field::quote},
     proto::NewItem,
 };
 
 const PREVIEW_ITEMS: usize = 10;
+const ANY_ID: &str = "ffffffffffffffffffffffffffffffff";
 const ROWS_A_REPORT: u64 = 4096;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Findings {
     pub items: u64,
-    /// Titles, repeated headers, and the hidden rows and totals that were to be left out.
+    /// Titles, repeated headers, and the units, hidden rows and totals that were to be left out.
     pub skipped: RowList,
     /// Their expiry time has passed.
     pub expired: RowList,
@@ -40,7 +40,6 @@ pub struct Findings {
 pub fn check(
     reader: &mut Reader,
     rules: &Rules,
-    batch: &Batch,
     refuse_repeats: bool,
     progress: &Progress,
 ) -> Result<Findings> {
@@ -48,16 +47,18 @@ pub fn check(
     reader.table.titles.iter().for_each(|row| findings.skipped.add(row.number));
     let mut first_rows = HashMap::default();
     let (now, total) = (Timestamp::from(SystemTime::now()), reader.rows);
-    let (readings, converter) = reader.readings()?;
-    for (reading, place) in readings.zip(0..) {
+    let mut place = 0;
+    reader.read(|reading, converter| {
         if place % ROWS_A_REPORT == 0 {
             progress(Stage::Checking, place, total);
         }
-        match reading? {
+        place += 1;
+        match reading {
             Reading::Skipped(row) => findings.skipped.add(row),
             Reading::Refused(all) => all.into_iter().for_each(|it| problems.add(it)),
             Reading::Item(mut entry) => {
-                entry.item.id = batch.item_id(findings.items);
+                // Any will do. With none, the check would spend time on making one.
+                entry.item.id = ANY_ID.to_owned();
                 let repeat = refuse_repeats.then(|| repeat(&entry, &mut first_rows, converter));
                 if let Some(problem) = flaw(&entry, rules, converter).or(repeat.flatten()) {
                     problems.add(problem);
@@ -65,7 +66,8 @@ pub fn check(
                 findings.count(*entry, now);
             }
         }
-    }
+        ControlFlow::Continue(())
+    })?;
     problems.into_result()?;
     Ok(findings)
 }
@@ -83,8 +85,7 @@ impl Findings {
 }
 
 fn flaw(entry: &Entry, rules: &Rules, converter: &Converter) -> Option<Problem> {
-    let load = Load { candidates: vec![Candidate::new(&entry.item)], ..Load::default() };
-    Some(match load.first_flaw(rules)?.1 {
+    Some(match Candidate::new(&entry.item).check(rules).err()? {
         Error::InvalidField { field, problem } | Error::SchemaViolation { field, problem } => {
             let own = field.split('[').next().and_then(Field::named);
             let column = own.and_then(|field| converter.column_for(field)).or_else(|| {

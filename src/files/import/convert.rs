@@ -4,12 +4,13 @@ use std::time::SystemTime;
 
 use chrono::SecondsFormat;
 use prost_types::Timestamp;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
 use super::{
     Options,
     damage::Damage,
     dates::{DateOrder, Dates, Edge},
+    json::Json,
     mapping::{Column, Field, Target},
     numbers::{DecimalMark, Numbers},
     problems::Problem,
@@ -21,6 +22,8 @@ use crate::{
     files::read::{Cell, Format, Kind, Row, Table},
     proto::NewItem,
 };
+
+const USUAL_INPUT_BYTES: usize = 256;
 
 /// What priority 1 means in a file: high in Power Automate's, low in UiPath's.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,6 +40,9 @@ pub struct Entry {
 
 pub struct Converter {
     pub columns: Vec<Column>,
+    /// For each column, what stands before its value in the input, such as `"Amount":`.
+    labels: Vec<String>,
+    has_input_column: bool,
     dates: Dates,
     numbers: Numbers,
     /// `None` where damaged cells are allowed.
@@ -51,7 +57,13 @@ pub struct Converter {
 impl Converter {
     pub fn new(table: &Table, columns: Vec<Column>, options: &Options) -> Self {
         let is_padded = table.header.cells.iter().any(|it| it.text.starts_with(' '));
+        let label = |column: &Column| match &column.target {
+            Target::Data { key, .. } => format!("{}:", Value::from(key.as_str())),
+            _ => String::new(),
+        };
         Self {
+            labels: columns.iter().map(label).collect(),
+            has_input_column: columns.iter().any(|it| it.sets(Field::Input)),
             columns,
             dates: Dates::new(options.date_order, options.zone),
             numbers: Numbers::new(options.decimal_mark),
@@ -93,8 +105,9 @@ impl Converter {
 
     pub fn convert(&self, row: &Row) -> Result<Entry, Vec<Problem>> {
         let mut entry = Entry { row: row.number, ..Entry::default() };
-        let (mut data, mut problems) = (String::new(), Vec::new());
-        for column in &self.columns {
+        let (mut data, mut problems) = (String::with_capacity(USUAL_INPUT_BYTES), Vec::new());
+        data.push('{');
+        for (column, label) in self.columns.iter().zip(&self.labels) {
             let cell = row.cell(column.index);
             let soundness = self.damage.as_ref().map_or(Ok(()), |it| it.check(column, cell));
             let outcome = match &column.target {
@@ -102,6 +115,7 @@ impl Converter {
                 _ if cell.kind == Kind::Fault => Err(cell.text.clone()),
                 _ if soundness.is_err() => soundness,
                 _ if self.encoding_is_guessed
+                    && !cell.text.is_ascii()
                     && cell.text.contains(char::REPLACEMENT_CHARACTER) =>
                 {
                     Err("a character is damaged; correct it, or name the file's --encoding"
@@ -109,23 +123,24 @@ impl Converter {
                 }
                 Target::Field(_) if cell.value().is_empty() => Ok(()),
                 Target::Field(field) => self.set(&mut entry, *field, cell),
-                Target::Data { key, property } => self.json(cell, *property).map(|value| {
+                Target::Data { property, .. } => self.json(cell, *property).map(|value| {
                     if let Some(value) = value {
-                        let separator = if data.is_empty() { "" } else { "," };
-                        data.extend([separator, &json_text(key), ":", &value]);
+                        value.append_to(&mut data, label);
                     }
                 }),
             };
-            problems.extend(outcome.err().map(|why| Problem::new(row.number, Some(column), why)));
+            if let Err(why) = outcome {
+                problems.push(Problem::new(row.number, Some(column), why));
+            }
         }
-        if self.column_for(Field::Input).is_none() {
-            entry.item.input = ["{", &data, "}"].concat();
+        if !self.has_input_column {
+            entry.item.input = data + "}";
         }
         if problems.is_empty() { Ok(entry) } else { Err(problems) }
     }
 
     pub fn column_for(&self, field: Field) -> Option<&Column> {
-        self.columns.iter().find(|it| matches!(it.target, Target::Field(own) if own == field))
+        self.columns.iter().find(|it| it.sets(field))
     }
 
     fn set(&self, entry: &mut Entry, field: Field, cell: &Cell) -> Result<(), String> {
@@ -176,31 +191,29 @@ impl Converter {
     }
 
     /// `None` leaves the key out.
-    fn json(&self, cell: &Cell, property: Property) -> Result<Option<String>, String> {
+    fn json<'a>(&self, cell: &'a Cell, property: Property) -> Result<Option<Json<'a>>, String> {
         let text = cell.value();
         Ok(Some(match property.kind {
             _ if cell.kind == Kind::Absent => return Ok(None),
-            _ if cell.kind == Kind::Json => cell.text.clone(),
-            Type::Text if !self.is_padded && !cell.text.is_empty() => json_text(&cell.text),
-            _ if text.is_empty() => return Ok(property.if_empty.map(str::to_owned)),
-            Type::Text => json_text(text),
-            Type::Number => self.numbers.read(cell)?,
-            Type::Integer => without_zero_fraction(&self.numbers.read(cell)?).to_owned(),
-            Type::Boolean => boolean(text)?.to_string(),
-            Type::Date => json_text(&self.dates.date(text)?.to_string()),
+            _ if cell.kind == Kind::Json => Json::raw(&cell.text),
+            Type::Text if !self.is_padded && !cell.text.is_empty() => Json::text(&cell.text),
+            _ if text.is_empty() => return Ok(property.if_empty.map(Json::raw)),
+            Type::Text => Json::text(text),
+            Type::Number => Json::raw(self.numbers.read(cell)?),
+            Type::Integer => Json::raw(without_zero_fraction(&self.numbers.read(cell)?).to_owned()),
+            Type::Boolean => Json::raw(if boolean(text)? { "true" } else { "false" }),
+            Type::Date => Json::text(self.dates.date(text)?.to_string()),
             Type::DateTime => {
                 let moment = self.dates.moment(text, Edge::Start)?;
-                json_text(&moment.to_rfc3339_opts(SecondsFormat::AutoSi, true))
+                Json::text(moment.to_rfc3339_opts(SecondsFormat::AutoSi, true))
             }
-            Type::Json => serde_json::from_str::<&RawValue>(text)
-                .map_err(|error| format!("the schema asks for JSON here: {error}"))?
-                .to_string(),
+            Type::Json => Json::raw(
+                serde_json::from_str::<&RawValue>(text)
+                    .map_err(|error| format!("the schema asks for JSON here: {error}"))?
+                    .get(),
+            ),
         }))
     }
-}
-
-fn json_text(text: &str) -> String {
-    serde_json::to_string(text).expect("any text is JSON")
 }
 
 /// Many programs write a whole number as 12.0, and many refuse to read that as one.

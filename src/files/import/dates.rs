@@ -1,5 +1,7 @@
 //! Dates and times as people write them.
 
+use std::ops::Range;
+
 use chrono::{
     DateTime, FixedOffset, MappedLocalTime, Month, NaiveDate, NaiveTime, TimeDelta, Weekday,
 };
@@ -45,7 +47,7 @@ impl Dates {
     pub fn learn_if_evident(&mut self, text: &str) {
         let has_year =
             || split_time(text).0.trim().split('/').nth(2).is_some_and(|it| it.len() == 4);
-        if text.contains('/') && has_year() {
+        if text.bytes().take(3).any(|it| it == b'/') && has_year() {
             self.learn(text);
         }
     }
@@ -99,6 +101,9 @@ impl Dates {
     fn parse(&self, text: &str) -> Result<(NaiveDate, Option<Clock>), String> {
         let (day, time) = split_time(text);
         let clock = time.map(read_clock);
+        if let Some(date) = iso_date(day).filter(|_| clock != Some(None)) {
+            return Ok((date, clock.flatten()));
+        }
         let day = Day::split(day, self.given).filter(|_| clock != Some(None));
         let what = "a date such as 2031-03-24 or 2031-03-24 17:00";
         let date = self.order.read(text, what, |order| day.as_ref()?.read(order))?;
@@ -111,6 +116,15 @@ pub fn depends_on_order(text: &str) -> bool {
     Day::split(split_time(text).0, None).is_some_and(|day| {
         day.order.is_none() && day.read(DateOrder::Dmy).or(day.read(DateOrder::Mdy)).is_some()
     })
+}
+
+/// A short cut for the commonest spelling, which has one reading in any order.
+fn iso_date(text: &str) -> Option<NaiveDate> {
+    let text = text.trim_ascii_end();
+    let is_iso = matches!(text.as_bytes(), [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _]);
+    let part = |range: Range<usize>| text.get(range)?.parse::<u16>().ok();
+    is_iso.then_some(())?;
+    NaiveDate::from_ymd_opt(part(0..4)?.into(), part(5..7)?.into(), part(8..10)?.into())
 }
 
 /// A time begins with the digits before the first colon.

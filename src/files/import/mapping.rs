@@ -56,11 +56,12 @@ impl Field {
 }
 
 /// Letter case and what lies between the words do not count.
-fn same(one: &str, other: &str) -> bool {
-    let letters = |name: &str| {
-        name.to_lowercase().replace(|it: char| it.is_whitespace() || "_-".contains(it), "")
-    };
-    letters(one) == letters(other)
+pub fn same(one: &str, other: &str) -> bool {
+    fn letters(name: &str) -> impl Iterator<Item = char> {
+        let is_gap = |it: &char| it.is_whitespace() || matches!(it, '_' | '-');
+        name.chars().filter(move |it| !is_gap(it)).flat_map(char::to_uppercase)
+    }
+    letters(one).eq(letters(other))
 }
 
 /// A person's choice for one column, written `COLUMN=TARGET`.
@@ -113,6 +114,10 @@ pub struct Column {
 }
 
 impl Column {
+    pub fn sets(&self, field: Field) -> bool {
+        matches!(self.target, Target::Field(own) if own == field)
+    }
+
     /// What its values are read as, unless its field has a reading of its own.
     pub fn kind(&self) -> Option<Type> {
         match self.target {

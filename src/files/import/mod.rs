@@ -2,10 +2,12 @@
 
 mod batch;
 mod check;
+mod chunks;
 mod convention;
 mod convert;
 mod damage;
 mod dates;
+mod json;
 mod mapping;
 mod numbers;
 mod problems;
@@ -21,7 +23,7 @@ use prost_types::Timestamp;
 use serde::Serialize;
 use tokio::task::spawn_blocking;
 
-use self::{batch::Batch, reader::Reader, send::Sender};
+use self::{batch::Batch, chunks::Chunks, mapping::Field, reader::Reader, send::Sender};
 pub use self::{
     check::Findings,
     convert::PriorityOne,
@@ -136,11 +138,15 @@ impl Import {
         let rules = Rules::check(&self.queue)?;
         let refuse_repeats = self.references_are_unique() && !self.skip_duplicates;
         let check = move || {
-            let findings =
-                check::check(&mut self.reader, &rules, &self.batch, refuse_repeats, &progress)?;
+            let findings = check::check(&mut self.reader, &rules, refuse_repeats, &progress)?;
             Ok((Checked(self), findings))
         };
         spawn_blocking(check).await?
+    }
+
+    /// A refusal half-way would leave a load that can never finish.
+    fn skips_taken_references(&self) -> bool {
+        self.skip_duplicates || self.references_are_unique()
     }
 
     fn references_are_unique(&self) -> bool {
@@ -150,15 +156,24 @@ impl Import {
 
 impl Checked {
     pub async fn load(self, progress: Progress) -> Result<Tally> {
-        let Self(import) = self;
-        let sender = Sender {
-            // No call tells beforehand which references are taken, and a refusal half-way would
-            // leave a load that can never finish.
-            skip_duplicates: import.skip_duplicates || import.references_are_unique(),
-            client: &import.client,
-            queue: &import.queue.id,
-            batch: &import.batch,
-        };
-        sender.send(import.reader, &progress).await
+        let (sender, chunks) = self.start();
+        sender.send(chunks, &progress).await
+    }
+
+    /// Creates nothing, and tells which rows a load would leave out for a taken reference.
+    pub async fn rehearse(self, progress: Progress) -> Result<Tally> {
+        let has_references = self.0.reader.converter.column_for(Field::Reference).is_some();
+        if !(has_references && self.0.skips_taken_references()) {
+            return Ok(Tally::default());
+        }
+        let (sender, chunks) = self.start();
+        sender.find_taken(chunks, &progress).await
+    }
+
+    fn start(self) -> (Sender, Chunks) {
+        let skip_duplicates = self.0.skips_taken_references();
+        let Import { client, queue, reader, batch, .. } = self.0;
+        let chunks = Chunks::cut(reader, batch.clone());
+        (Sender { client, queue: queue.id, batch, skip_duplicates }, chunks)
     }
 }

@@ -3,13 +3,13 @@
 use serde::Serialize;
 
 use super::convention::Convention;
-use crate::files::read::{Cell, Kind};
+use crate::files::{
+    currency::{CURRENCY_SIGNS, is_currency},
+    read::{Cell, Kind},
+};
 
 /// Besides the point or comma that is not the decimal mark.
 const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
-const CURRENCY_SIGNS: [char; 4] = ['$', '€', '£', '¥'];
-const CURRENCY_NAMES: &str = "AUD BRL CAD CHF CNY CZK DKK EUR GBP HKD HUF INR ISK JPY MXN NOK NZD \
-                              PLN RON SEK SGD TRY USD ZAR Fr Ft Kč kr lei R$ Rs zł ₹ ₽ ₺ ₩";
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -98,13 +98,10 @@ pub fn is_amount(text: &str) -> bool {
     DecimalMark::ALL.iter().any(|mark| mark.read(text.trim()).is_some())
 }
 
-pub fn is_currency(word: &str) -> bool {
-    word.strip_prefix(CURRENCY_SIGNS) == Some("")
-        || CURRENCY_NAMES.split(' ').any(|it| it.eq_ignore_ascii_case(word.trim_end_matches('.')))
-}
-
 /// Of 1.23457E+19 or 1E+15, which is what a spreadsheet saves of a long number.
 pub fn exponent(text: &str) -> Option<u16> {
-    let (digits, exponent) = text.split_once('+')?;
+    // This is called for every cell, and few have the sign.
+    let sign = text.bytes().rev().take("+308".len()).position(|it| it == b'+')?;
+    let (digits, exponent) = text.split_at(text.len() - sign - 1);
     is_amount(digits.strip_suffix('E')?).then(|| exponent.parse().ok())?
 }

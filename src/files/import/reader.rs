@@ -1,6 +1,6 @@
 //! A file as a sequence of items, which can be gone through more than once.
 
-use std::io::Read;
+use std::{io::Read, ops::ControlFlow};
 
 use anyhow::{Result, ensure};
 use xxhash_rust::xxh3::Xxh3;
@@ -40,8 +40,12 @@ pub enum Reading {
 impl Reader {
     /// Goes through the file, to see how it is written.
     pub fn open(name: &str, content: impl Read, queue: &Queue, options: &Options) -> Result<Self> {
+        let schema = Schema::of(queue)?;
+        let keys = schema.keys();
         let is_known = |name: &str| {
-            Field::named(name).is_some() || options.choices.iter().any(|it| it.names(name))
+            Field::named(name).is_some()
+                || options.choices.iter().any(|it| it.names(name))
+                || keys.iter().any(|key| mapping::same(key, name))
         };
         let mut table = Table::open(name, content, &options.layout, &is_known)?;
         ensure!(
@@ -49,42 +53,48 @@ impl Reader {
                 || !table.header.values().any(|it| it.contains(char::REPLACEMENT_CHARACTER)),
             "a character is damaged in the header; correct it, or name the file's --encoding"
         );
-        let columns = mapping::map(&table.header, &options.choices, &Schema::of(queue)?)?;
+        let columns = mapping::map(&table.header, &options.choices, &schema)?;
         let mut screen = Screen::new(&table, &columns, options);
         let mut converter = Converter::new(&table, columns, options);
 
         // A total is told by the rows below it, so leaving totals out takes a pass of its own.
         let looks_ahead = options.total_rows == Some(Treatment::Skip);
         if looks_ahead {
-            table.rows()?.try_for_each(|row| row.map(|row| screen.learn(&row)))?;
+            table.visit(|row| {
+                screen.learn(row);
+                ControlFlow::Continue(())
+            })?;
         }
         let (mut hasher, mut rows) = (hash_of_headings(&table), 0);
-        for row in table.rows()? {
-            let row = row?;
+        table.visit(|row| {
             if !looks_ahead {
-                screen.learn(&row);
+                screen.learn(row);
             }
-            if screen.is_wanted(&row) != Ok(false) {
-                hash(&mut hasher, &row);
-                converter.learn(&row);
+            if screen.is_wanted(row) != Ok(false) {
+                hash(&mut hasher, row);
+                converter.learn(row);
             }
             rows += 1;
-        }
+            ControlFlow::Continue(())
+        })?;
         ensure!(rows > 0, "the file has no rows of data");
         Ok(Self { table, screen, converter, fingerprint: hasher.digest(), rows })
     }
 
-    /// One for each row, and what converts them.
-    pub fn readings(&mut self) -> Result<(impl Iterator<Item = Result<Reading>>, &Converter)> {
+    /// Gives a reading of each row, and what converted it.
+    pub fn read(
+        &mut self,
+        mut take: impl FnMut(Reading, &Converter) -> ControlFlow<()>,
+    ) -> Result<()> {
         let (screen, converter) = (&self.screen, &self.converter);
-        let read = |row: Row| match screen.is_item(&row) {
+        let read = |row: &Row| match screen.is_item(row) {
             Ok(true) => {
-                converter.convert(&row).map(Box::new).map_or_else(Reading::Refused, Reading::Item)
+                converter.convert(row).map(Box::new).map_or_else(Reading::Refused, Reading::Item)
             }
             Ok(false) => Reading::Skipped(row.number),
             Err(why) => Reading::Refused(vec![Problem::new(row.number, None, why)]),
         };
-        Ok((self.table.rows()?.map(move |row| row.map(read)), converter))
+        self.table.visit(|row| take(read(row), converter))
     }
 }
 

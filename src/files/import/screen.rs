@@ -1,12 +1,9 @@
 //! Which rows are items.
 
-use super::{
-    Options,
-    mapping::Column,
-    numbers::{is_amount, is_currency},
-};
+use super::{Options, mapping::Column, numbers::is_amount};
 use crate::files::{
     Treatment,
+    currency::is_currency,
     read::{Format, Row, Table},
 };
 
@@ -55,6 +52,8 @@ pub struct Screen {
     is_mapped: Vec<bool>,
     hidden_rows: Option<Treatment>,
     total_rows: Option<Treatment>,
+    /// The row that seems to give units, and what to do with it.
+    units_row: (Option<u64>, Option<Treatment>),
     allow_short_rows: bool,
     fewest_cells: usize,
     first_column: usize,
@@ -78,6 +77,7 @@ impl Screen {
             is_mapped,
             hidden_rows: options.layout.hidden_rows,
             total_rows: options.total_rows,
+            units_row: (table.units_row, options.layout.units_row),
             allow_short_rows: options.allow_short_rows,
             fewest_cells: usize::MAX,
             first_column: columns.first().map_or(0, |it| it.index),
@@ -113,6 +113,12 @@ impl Screen {
         if self.format == Format::JsonLines {
             return Ok(true);
         }
+        if let (Some(number), treatment) = self.units_row
+            && number == row.number
+            && !keeps(treatment, "looks like the columns' units, not an item", "--units-row")?
+        {
+            return Ok(false);
+        }
         let doubt = "looks like a total or a footnote";
         Ok((!row.hidden || keeps(self.hidden_rows, "is hidden", "--hidden-rows")?)
             && !self.repeats_header(row)
@@ -123,11 +129,11 @@ impl Screen {
     fn repeats_header(&self, row: &Row) -> bool {
         let value = |index| row.cell(index).value().trim_start_matches('\u{feff}');
         self.header.iter().enumerate().all(|(index, name)| value(index) == name)
+            && self.header.iter().any(|name| !name.is_empty())
     }
 
     fn is_total(&self, row: &Row) -> bool {
-        let label = row.values().next().unwrap_or_default().to_lowercase();
-        let is_word = |text: &str| TOTAL_WORDS.contains(&text.trim_end_matches([':', ' ']));
+        let label = row.values().next().unwrap_or_default();
         let only_sums_from =
             |start| row.values().skip(start).all(|it| is_amount(it) || is_currency(it));
         let is_bare_sum = || {
@@ -136,12 +142,12 @@ impl Screen {
                 && only_sums_from(0)
         };
         let has_late_label = || {
-            let place = row.values().position(|it| is_word(&it.to_lowercase()));
+            let place = row.values().position(is_total_word);
             place.is_some_and(|it| row.values().skip(it).any(is_amount) && only_sums_from(it + 1))
         };
-        is_word(&label)
+        is_total_word(label)
             // "Total March" is a total; a row that says more may be an invoice from Total Energies.
-            || label.split(' ').any(is_word) && only_sums_from(1)
+            || label.contains(' ') && label.split(' ').any(is_total_word) && only_sums_from(1)
             || self.ends.contains(&row.number) && (is_bare_sum() || has_late_label())
             || self.footer.is_some_and(|start| row.number >= start)
     }
@@ -175,6 +181,12 @@ impl Screen {
             )),
         }
     }
+}
+
+fn is_total_word(text: &str) -> bool {
+    let text = text.trim_end_matches([':', ' ']);
+    // The lengths rule out most at once, and these words are as long in capitals.
+    TOTAL_WORDS.iter().any(|word| word.len() == text.len() && unicase::eq(*word, text))
 }
 
 fn keeps(treatment: Option<Treatment>, doubt: &str, flag: &str) -> Result<bool, String> {

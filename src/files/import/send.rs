@@ -1,17 +1,20 @@
-//! Sends a checked file's items. One call runs at a time, since two could overtake each other.
-
-use std::mem;
+//! Sends a checked file's items, in the file's order.
+//!
+//! The server recognises a repeat before it checks an item's fields. So an item with a bad field is
+//! a question that creates nothing: has this id or reference been taken? A dry run asks it of each
+//! row. A load uses it to keep two calls under way. The second begins by asking for the last item
+//! of the first, so it is refused whole if it overtakes that, or if that fails.
 
 use anyhow::{Context, Result};
-use prost::Message;
+use futures_util::{StreamExt, stream::FuturesOrdered};
 use serde::Serialize;
-use tokio::{sync::mpsc, task::spawn_blocking};
+use tonic::{Code, Status};
 
 use super::{
     Progress, Stage,
     batch::Batch,
+    chunks::{Chunk, Chunks},
     problems::RowList,
-    reader::{Reader, Reading},
 };
 use crate::{
     client::{Client, persist},
@@ -19,8 +22,7 @@ use crate::{
     proto::{CreateItemsRequest, CreateResult, NewItem},
 };
 
-const ROWS_A_CALL: u64 = 2000;
-const BYTES_A_CALL: usize = 2 << 20;
+const BAD_PRIORITY: i32 = -1;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -34,97 +36,124 @@ pub struct Tally {
     pub differing: RowList,
 }
 
-#[derive(Default)]
-struct Chunk {
-    items: Vec<NewItem>,
-    rows: Vec<u64>,
-    bytes: usize,
-    /// How many of the file's rows are done once this is.
-    end: u64,
-}
-
-pub struct Sender<'a> {
-    pub client: &'a Client,
-    pub queue: &'a str,
-    pub batch: &'a Batch,
+pub struct Sender {
+    pub client: Client,
+    pub queue: String,
+    pub batch: Batch,
     pub skip_duplicates: bool,
 }
 
-impl Sender<'_> {
-    pub async fn send(&self, reader: Reader, progress: &Progress) -> Result<Tally> {
-        let (total, batch) = (reader.rows, self.batch.clone());
-        let (chunks, mut inbox) = mpsc::channel(2);
-        let reading = spawn_blocking(move || cut(reader, &batch, &chunks));
-
+impl Sender {
+    pub async fn send(&self, mut chunks: Chunks, progress: &Progress) -> Result<Tally> {
         let mut tally = Tally { loaded_before: self.batch.loaded, ..Tally::default() };
-        let mut done = 0;
-        let stopped = |done| {
+        let (mut done, total) = (0, chunks.total);
+        let load = async {
+            self.send_all(&mut chunks, |chunk, results| {
+                self.count(chunk, results, &mut tally);
+                done = chunk.end;
+                progress(Stage::Loading, done, total);
+            })
+            .await?;
+            chunks.finish().await?;
+            let seal = || CreateItemsRequest { seal_batch: true, ..self.request([]) };
+            anyhow::Ok(self.call(seal).await?)
+        };
+        load.await.with_context(|| {
             format!(
                 "the load stopped after {done} of {total} rows; \
                  the same command will go on from there, and add nothing twice"
             )
-        };
-        while let Some(chunk) = inbox.recv().await {
-            let end = chunk.end;
-            self.send_chunk(chunk, &mut tally).await.with_context(|| stopped(done))?;
-            done = end;
-            progress(Stage::Loading, done, total);
-        }
-        reading.await?.with_context(|| stopped(done))?;
-        self.create(&[], true).await.with_context(|| stopped(done))?;
+        })?;
         Ok(tally)
     }
 
-    async fn send_chunk(&self, chunk: Chunk, tally: &mut Tally) -> Result<()> {
-        let results = self.create(&chunk.items, false).await?;
-        for ((result, item), row) in results.iter().zip(&chunk.items).zip(chunk.rows) {
+    pub async fn find_taken(&self, mut chunks: Chunks, progress: &Progress) -> Result<Tally> {
+        let mut tally = Tally::default();
+        while let Some(chunk) = chunks.next().await {
+            let question = |item: &NewItem| NewItem { priority: BAD_PRIORITY, ..item.clone() };
+            let request = || CreateItemsRequest {
+                allow_partial: true,
+                batch: String::new(),
+                ..self.request(chunk.items.iter().map(question))
+            };
+            self.count(&chunk, &self.call(request).await?, &mut tally);
+            progress(Stage::Checking, chunk.end, chunks.total);
+        }
+        chunks.finish().await?;
+        Ok(tally)
+    }
+
+    async fn send_all(
+        &self,
+        chunks: &mut Chunks,
+        mut report: impl FnMut(&Chunk, &[CreateResult]),
+    ) -> Result<(), Status> {
+        let (mut calls, mut at_once, mut last_id) = (FuturesOrdered::new(), 1, None);
+        loop {
+            while calls.len() < at_once
+                && let Some(chunk) = chunks.next().await
+            {
+                let after = last_id.take().filter(|_| !calls.is_empty());
+                last_id = Some(chunk.items.last().map(|item| item.id.clone()).unwrap_or_default());
+                calls.push_back(async move { (self.create(&chunk, after).await, chunk) });
+            }
+            let Some((reply, chunk)) = calls.next().await else { return Ok(()) };
+            let (results, was_in_turn) = match reply {
+                Err(status) if status.code() == Code::InvalidArgument => {
+                    (self.create(&chunk, None).await?, false)
+                }
+                reply => (reply?, true),
+            };
+            // A row that is left out has no item to ask for, and such rows tend to come in runs.
+            let goes_well = was_in_turn && results.last().is_some_and(|it| it.created);
+            at_once = if goes_well { 2 } else { 1 };
+            report(&chunk, &results);
+        }
+    }
+
+    /// Is refused unless the item with the id `after` exists.
+    async fn create(
+        &self,
+        chunk: &Chunk,
+        after: Option<String>,
+    ) -> Result<Vec<CreateResult>, Status> {
+        let question = after.map(|id| NewItem { id, priority: BAD_PRIORITY, ..NewItem::default() });
+        let request = || self.request(question.iter().chain(&chunk.items).cloned());
+        let mut results = self.call(request).await?;
+        results.drain(..question.iter().len().min(results.len()));
+        Ok(results)
+    }
+
+    fn count(&self, chunk: &Chunk, results: &[CreateResult], tally: &mut Tally) {
+        let outcomes = results.iter().zip(&chunk.items).zip(&chunk.rows);
+        for ((result, item), row) in outcomes.filter(|((result, _), _)| result.refusal.is_none()) {
             if result.id != item.id {
-                tally.duplicates.add(row);
+                tally.duplicates.add(*row);
                 if result.input_differs {
-                    tally.differing.add(row);
+                    tally.differing.add(*row);
                 }
             } else if result.created || self.batch.loaded == 0 {
                 // In a first run, an item is already there if a call was repeated.
                 tally.created += 1;
             }
         }
-        Ok(())
     }
 
-    async fn create(&self, items: &[NewItem], seal_batch: bool) -> Result<Vec<CreateResult>> {
-        let request = || CreateItemsRequest {
-            queue: self.queue.to_owned(),
-            items: items.to_vec(),
+    fn request(&self, items: impl IntoIterator<Item = NewItem>) -> CreateItemsRequest {
+        CreateItemsRequest {
+            queue: self.queue.clone(),
+            items: items.into_iter().collect(),
             skip_duplicates: self.skip_duplicates,
-            allow_partial: false,
             batch: self.batch.name.clone(),
-            seal_batch,
-        };
+            ..CreateItemsRequest::default()
+        }
+    }
+
+    async fn call(
+        &self,
+        request: impl Fn() -> CreateItemsRequest,
+    ) -> Result<Vec<CreateResult>, Status> {
         let create = || async { self.client.items().create_items(request()).await };
         Ok(persist(PATIENCE, create).await?.results)
     }
-}
-
-fn cut(mut reader: Reader, batch: &Batch, chunks: &mpsc::Sender<Chunk>) -> Result<()> {
-    let (mut chunk, total) = (Chunk::default(), reader.rows);
-    // Only items count, since the same batch may come from a file with other rows to leave out.
-    let mut place = 0;
-    for (reading, end) in reader.readings()?.0.zip(1..) {
-        if let Reading::Item(mut entry) = reading? {
-            entry.item.id = batch.item_id(place);
-            chunk.bytes += entry.item.encoded_len();
-            // Items go in order, so at least this many are done. Their ids would not show
-            // it once retention has removed them.
-            if place >= batch.loaded {
-                chunk.rows.push(entry.row);
-                chunk.items.push(entry.item);
-            }
-            place += 1;
-        }
-        chunk.end = end;
-        if chunk.end % ROWS_A_CALL == 0 || chunk.bytes >= BYTES_A_CALL || chunk.end == total {
-            chunks.blocking_send(mem::take(&mut chunk)).ok().context("the load has ended")?;
-        }
-    }
-    Ok(())
 }

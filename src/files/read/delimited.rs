@@ -1,6 +1,7 @@
 //! CSV and TSV.
 
 use std::{
+    array,
     fs::File,
     io::{BufRead, BufWriter, Read, Write},
 };
@@ -8,11 +9,13 @@ use std::{
 use anyhow::{Result, bail, ensure};
 use csv::{Reader, ReaderBuilder, StringRecord};
 
-use super::{Cell, IsKnown, Kind, MAX_ROW_BYTES, Row, Rows, Source, Text, rewound};
+use super::{Cell, IsKnown, MAX_COLUMNS, MAX_ROW_BYTES, Row, Source, Text, Visitor, rewound};
+use crate::files::BUFFER_BYTES;
 
 const DELIMITERS: [(u8, &str); 4] =
     [(b',', "commas"), (b'|', "bars"), (b';', "semicolons"), (b'\t', "tabs")];
 const SAMPLE_ROWS: usize = 100;
+const MAX_BYTES_REUSED: usize = 4096;
 
 pub struct Delimited {
     /// In UTF-8, with sound quotes.
@@ -27,7 +30,7 @@ impl Delimited {
         let declared = first_line.strip_prefix("sep=").and_then(|rest| rest.bytes().next());
         let delimiter = delimiter.or(declared).map_or_else(|| detect(&text.sample, known), Ok)?;
         let file = tempfile::tempfile()?;
-        copy_strictly(text.reader()?, delimiter, BufWriter::new(&file))?;
+        copy_strictly(text.reader()?, delimiter, BufWriter::with_capacity(BUFFER_BYTES, &file))?;
         Ok(Self { file, delimiter })
     }
 
@@ -40,19 +43,31 @@ impl Delimited {
 }
 
 impl Source for Delimited {
-    fn rows(&mut self) -> Result<Rows<'_>> {
+    fn visit(&mut self, visitor: Visitor) -> Result<()> {
         let mut reader = reader(rewound(&self.file)?, self.delimiter);
-        let mut record = StringRecord::new();
-        Ok(Box::new((1..).map_while(move |number| {
-            let read = reader.read_record(&mut record).map_err(Into::into);
-            let cells = record.iter().map(|text| Cell::new(Kind::Text, text)).collect();
-            read.map(|more| more.then_some(Row { number, cells, hidden: false })).transpose()
-        })))
+        let (mut record, mut row) = (StringRecord::new(), Row::default());
+        while reader.read_record(&mut record)? {
+            row.number += 1;
+            row.cells.resize_with(record.len(), Cell::default);
+            for (cell, text) in row.cells.iter_mut().zip(&record) {
+                text.clone_into(&mut cell.text);
+            }
+            if visitor(&row).is_break() {
+                break;
+            }
+            // Otherwise each cell would keep the room of its longest text.
+            if record.as_slice().len() > MAX_BYTES_REUSED {
+                row.cells.clear();
+            }
+        }
+        Ok(())
     }
 }
 
 fn reader<R: Read>(text: R, delimiter: u8) -> Reader<R> {
-    ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text)
+    let mut builder = ReaderBuilder::new();
+    builder.delimiter(delimiter).has_headers(false).flexible(true);
+    builder.buffer_capacity(BUFFER_BYTES).from_reader(text)
 }
 
 /// The delimiter that sets a known name apart, or else splits the most rows alike.
@@ -85,7 +100,7 @@ enum Place {
 
 /// The csv crate never refuses: after a stray quote it takes the next rows into the cell. It also
 /// passes over empty lines, so they get a space here, which keeps the rows' numbers right.
-fn copy_strictly(text: impl BufRead, delimiter: u8, mut copy: impl Write) -> Result<()> {
+fn copy_strictly(mut text: impl BufRead, delimiter: u8, mut copy: impl Write) -> Result<()> {
     use Place::*;
     let (mut place, mut previous) = (RowStart, 0);
     let (mut row, mut column, mut length) = (1_u64, 1, 0);
@@ -95,34 +110,46 @@ fn copy_strictly(text: impl BufRead, delimiter: u8, mut copy: impl Write) -> Res
              Write a quote within a quoted cell twice, or name the right --delimiter"
         )
     };
-    for byte in text.bytes() {
-        let byte = byte?;
-        place = match (place, byte) {
-            (Quoted, b'"') => Quote,
-            (Quoted, _) | (RowStart | CellStart | Quote, b'"') => Quoted,
-            (RowStart, b'\n') if previous == b'\r' => RowStart,
-            (_, b'\r' | b'\n') => {
-                if place == RowStart {
-                    copy.write_all(b" ")?;
+    let is_mark: [bool; 256] =
+        array::from_fn(|byte| [b'"', b'\r', b'\n', delimiter].contains(&(byte as u8)));
+    while let bytes @ [_, ..] = text.fill_buf()? {
+        let (mut read, mut copied) = (0, 0);
+        while let Some(&byte) = bytes.get(read) {
+            place = match (place, byte) {
+                (Quoted, b'"') => Quote,
+                (Quoted, _) | (RowStart | CellStart | Quote, b'"') => Quoted,
+                (RowStart, b'\n') if previous == b'\r' => RowStart,
+                (_, b'\r' | b'\n') => {
+                    if place == RowStart {
+                        copy.write_all(&bytes[copied..read])?;
+                        copy.write_all(b" ")?;
+                        copied = read;
+                    }
+                    (row, column, length) = (row + 1, 1, 0);
+                    RowStart
                 }
-                (row, column, length) = (row + 1, 1, 0);
-                RowStart
+                _ if byte == delimiter => {
+                    column += 1;
+                    ensure!(column <= MAX_COLUMNS, "row {row} has over {MAX_COLUMNS} columns");
+                    CellStart
+                }
+                (Quote | Closed, b' ') => Closed,
+                (Quote | Closed, _) => bail!(stray(row, column)),
+                _ => Plain,
+            };
+            let mut step = 1;
+            if matches!(place, Plain | Quoted) {
+                step +=
+                    bytes[read + 1..].iter().take_while(|it| !is_mark[usize::from(**it)]).count();
             }
-            _ if byte == delimiter => {
-                column += 1;
-                CellStart
+            (read, length, previous) = (read + step, length + step, byte);
+            if length > MAX_ROW_BYTES {
+                ensure!(place != Quoted, stray(row, column));
+                bail!("row {row} is longer than {} MiB", MAX_ROW_BYTES >> 20);
             }
-            (Quote | Closed, b' ') => Closed,
-            (Quote | Closed, _) => bail!(stray(row, column)),
-            _ => Plain,
-        };
-        length += 1;
-        if length > MAX_ROW_BYTES {
-            ensure!(place != Quoted, stray(row, column));
-            bail!("row {row} is longer than {} MiB", MAX_ROW_BYTES >> 20);
         }
-        copy.write_all(&[byte])?;
-        previous = byte;
+        copy.write_all(&bytes[copied..])?;
+        text.consume(read);
     }
     ensure!(place != Quoted, stray(row, column));
     Ok(copy.flush()?)

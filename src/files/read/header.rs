@@ -1,26 +1,47 @@
 //! Which row names the columns.
 
+use std::ops::ControlFlow;
+
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{IsKnown, Row, Rows};
+use super::{Cell, IsKnown, Row, Source, column_names, is_figure};
 use crate::client::named_priority;
 
 const SAMPLE_ROWS: usize = 30;
+const LAST_HEADER_ROW: u64 = 1000;
+const REMEDY: &str = "If the file has no header, add one, or give --header-row 0 and a --map \
+                      for each column, such as '#1=reference' or '#2=data:KEY'";
 
-/// The header, and the title rows above it.
-pub fn find(rows: Rows, given: Option<u64>, known: IsKnown) -> Result<(Row, Vec<Row>)> {
-    let rows = rows.filter(|row| row.as_ref().map_or(true, |row| width(row) > 0));
-    let wanted = SAMPLE_ROWS.max(given.unwrap_or(0) as usize);
-    let mut rows = rows.take(wanted).collect::<Result<Vec<_>>>()?;
+/// How a table begins, less its empty rows.
+pub struct Top {
+    pub titles: Vec<Row>,
+    pub header: Row,
+    pub below: Vec<Row>,
+}
+
+pub fn find(source: &mut dyn Source, given: Option<u64>, known: IsKnown) -> Result<Top> {
+    let last_title = given.unwrap_or(0);
+    ensure!(last_title <= LAST_HEADER_ROW, "--header-row must be at most {LAST_HEADER_ROW}");
+    let mut rows = Vec::new();
+    source.visit(&mut |row| {
+        rows.extend((width(row) > 0).then(|| row.clone()));
+        let is_enough =
+            rows.iter().nth_back(SAMPLE_ROWS - 1).is_some_and(|it| it.number > last_title);
+        if is_enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
     ensure!(!rows.is_empty(), "the file is empty");
     let index = match given {
+        Some(0) => {
+            let cells = vec![Cell::default(); rows[0].cells.len()];
+            rows.insert(0, Row { cells, ..Row::default() });
+            0
+        }
         Some(number) => (rows.iter().position(|row| row.number == number))
             .with_context(|| format!("--header-row: row {number} is empty"))?,
         None => detect(&rows, known)?,
     };
-    let header = rows.swap_remove(index);
-    rows.truncate(index);
-    Ok((header, rows))
+    let below = rows.split_off(index + 1);
+    Ok(Top { header: rows.remove(index), titles: rows, below })
 }
 
 fn detect(rows: &[Row], known: IsKnown) -> Result<usize> {
@@ -33,10 +54,10 @@ fn detect(rows: &[Row], known: IsKnown) -> Result<usize> {
     let below: Vec<_> = rows[index + 1..].iter().filter(|row| !is_repeat(row)).collect();
 
     ensure!(
-        !(named.is_none() && header.values().any(is_figure)
+        !(named.is_none() && (header.values().any(is_figure) || recurs(header, &below))
             || below.first().is_some_and(|next| is_written_like(header, next))),
-        "row {number} looks like data and not like column names. \
-         Add a header, or name its row with --header-row"
+        "row {number} looks like data and not like column names. Name the header's row with \
+         --header-row. {REMEDY}"
     );
     ensure!(
         named.is_some() || !is_caption(header),
@@ -52,6 +73,11 @@ fn detect(rows: &[Row], known: IsKnown) -> Result<usize> {
             number.max(rival.number)
         );
     }
+    ensure!(
+        named.is_some() || below.is_empty() || column_names::are_evident(header, &below),
+        "nothing tells whether row {number} names the columns or is the first item. \
+         If it names them, give --header-row {number}. {REMEDY}"
+    );
     Ok(index)
 }
 
@@ -98,6 +124,14 @@ fn header_below<'a>(table: &'a [Row], known: IsKnown) -> Option<&'a Row> {
     is_header.then_some(row)
 }
 
+/// Whether one of its values comes again in the same column, as a name would not.
+fn recurs(row: &Row, below: &[&Row]) -> bool {
+    let mut values = row.cells.iter().map(Cell::value).enumerate();
+    values.any(|(column, value)| {
+        !value.is_empty() && below.iter().any(|other| other.cell(column).value() == value)
+    })
+}
+
 /// Whether a column has two codes such as INV-1 and INV-2, two addresses or two priorities.
 fn is_written_like(row: &Row, next: &Row) -> bool {
     let letters = |text: &str| text.replace(char::is_numeric, "");
@@ -115,11 +149,6 @@ fn is_written_like(row: &Row, next: &Row) -> bool {
 fn is_caption(row: &Row) -> bool {
     row.values().enumerate().all(|(index, value)| value.ends_with(':') == (index % 2 == 0))
         && width(row) > 1
-}
-
-/// A number or a date.
-fn is_figure(text: &str) -> bool {
-    text.contains(char::is_numeric) && !text.contains(char::is_alphabetic)
 }
 
 fn width(row: &Row) -> usize {

@@ -7,10 +7,10 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use foldhash::HashMap;
-use serde::de::{Deserializer, MapAccess, Visitor};
+use serde::de::{self, Deserializer, MapAccess};
 use serde_json::value::RawValue;
 
-use super::{Cell, Kind, MAX_ROW_BYTES, Row, Rows, Source, Text};
+use super::{Cell, Kind, MAX_ROW_BYTES, Row, Source, Text, Visitor};
 
 const MAX_KEYS: usize = 1000;
 
@@ -64,8 +64,13 @@ impl JsonLines {
 }
 
 impl Source for JsonLines {
-    fn rows(&mut self) -> Result<Rows<'_>> {
-        Ok(Box::new(objects(&self.text)?.map(|object| self.row(object?))))
+    fn visit(&mut self, visitor: Visitor) -> Result<()> {
+        for object in objects(&self.text)? {
+            if visitor(&self.row(object?)?).is_break() {
+                break;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -98,7 +103,7 @@ fn parse(number: u64, line: &str) -> Result<Entries> {
 /// A map would sort the keys, and hide one that is given twice.
 struct InOrder;
 
-impl<'de> Visitor<'de> for InOrder {
+impl<'de> de::Visitor<'de> for InOrder {
     type Value = Entries;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {

@@ -1,25 +1,32 @@
 //! A file of any format as a header and rows of cells.
 
+mod column_names;
 mod delimited;
 mod header;
 mod json_lines;
 mod text;
+mod units;
 mod workbook;
 mod workbook_parts;
 
 use std::{
     fs::File,
     io::{self, Read, Seek},
+    ops::ControlFlow,
     path::Path,
 };
 
 use anyhow::{Result, bail};
 use encoding_rs::Encoding;
 
-use self::{delimited::Delimited, json_lines::JsonLines, text::Text, workbook::Workbook};
+use self::{
+    delimited::Delimited, header::Top, json_lines::JsonLines, text::Text, workbook::Workbook,
+};
 
 /// Far above any row that makes an item. It keeps a file with no line ends out of memory.
 const MAX_ROW_BYTES: usize = 8 << 20;
+/// As in Excel.
+const MAX_COLUMNS: usize = 16_384;
 
 /// What is found out from the file unless it is given.
 #[derive(Clone, Default)]
@@ -27,7 +34,9 @@ pub struct Layout {
     pub encoding: Option<&'static Encoding>,
     pub delimiter: Option<u8>,
     pub sheet: Option<String>,
+    /// 0 if the file has no header.
     pub header_row: Option<u64>,
+    pub units_row: Option<Treatment>,
     pub hidden_rows: Option<Treatment>,
 }
 
@@ -38,7 +47,7 @@ pub enum Treatment {
     Keep,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Row {
     /// As a spreadsheet shows it.
     pub number: u64,
@@ -75,7 +84,15 @@ impl Cell {
 
     /// Without the spaces around it, and empty for JSON's null.
     pub fn value(&self) -> &str {
-        if self.kind == Kind::Json && self.text == "null" { "" } else { self.text.trim() }
+        let bytes = self.text.as_bytes();
+        if self.kind == Kind::Json && self.text == "null" {
+            ""
+        } else if [bytes.first(), bytes.last()].iter().flatten().all(|it| it.is_ascii_graphic()) {
+            // The usual case, and far quicker than looking for Unicode's spaces.
+            &self.text
+        } else {
+            self.text.trim()
+        }
     }
 }
 
@@ -91,7 +108,8 @@ impl Row {
     }
 }
 
-type Rows<'a> = Box<dyn Iterator<Item = Result<Row>> + 'a>;
+/// Is lent each row, so that a million rows can share one's memory.
+type Visitor<'a> = &'a mut dyn FnMut(&Row) -> ControlFlow<()>;
 
 /// Whether a text is a column name that the reader knows, which is the best sign of a header.
 type IsKnown<'a> = &'a dyn Fn(&str) -> bool;
@@ -105,7 +123,7 @@ pub enum Format {
 
 trait Source: Send {
     /// From the first, each time.
-    fn rows(&mut self) -> Result<Rows<'_>>;
+    fn visit(&mut self, visitor: Visitor) -> Result<()>;
 }
 
 pub struct Table {
@@ -116,6 +134,8 @@ pub struct Table {
     pub header: Row,
     /// The rows above the header that are not empty.
     pub titles: Vec<Row>,
+    /// The number of the row below the header, if that seems to give the columns' units.
+    pub units_row: Option<u64>,
     /// Its name, where the workbook has several.
     pub sheet: Option<String>,
 }
@@ -159,6 +179,7 @@ impl Table {
                 description,
                 header,
                 titles: vec![],
+                units_row: None,
                 sheet: None,
             });
         }
@@ -174,17 +195,35 @@ impl Table {
         layout: &Layout,
         known: IsKnown,
     ) -> Result<Self> {
-        let (header, titles) = header::find(source.rows()?, layout.header_row, known)?;
-        Ok(Self { source: Box::new(source), format, description, header, titles, sheet: None })
+        let Top { titles, header, below } = header::find(&mut source, layout.header_row, known)?;
+        let units_row = units::find(&below).filter(|_| header.number > 0);
+        let source = Box::new(source);
+        Ok(Self { source, format, description, header, titles, units_row, sheet: None })
     }
 
-    /// Those below the header, less the empty ones.
-    pub fn rows(&mut self) -> Result<impl Iterator<Item = Result<Row>>> {
+    /// Goes through the rows below the header, less the empty ones.
+    pub fn visit(&mut self, mut visitor: impl FnMut(&Row) -> ControlFlow<()>) -> Result<()> {
         let (header, is_json) = (self.header.number, self.format == Format::JsonLines);
-        let holds_data =
-            move |row: &Row| row.number > header && (is_json || row.values().next().is_some());
-        Ok(self.source.rows()?.filter(move |row| row.as_ref().map_or(true, holds_data)))
+        self.source.visit(&mut |row| {
+            let holds_data = row.number > header && (is_json || row.values().next().is_some());
+            if holds_data { visitor(row) } else { ControlFlow::Continue(()) }
+        })
     }
+}
+
+/// A number or a date.
+fn is_figure(text: &str) -> bool {
+    text.contains(char::is_numeric) && !text.contains(char::is_alphabetic)
+}
+
+/// Whether most of the values that these rows have in a column are of a kind.
+fn mostly<'a>(
+    rows: impl IntoIterator<Item = &'a Row>,
+    column: usize,
+    is_of_kind: impl Fn(&str) -> bool,
+) -> bool {
+    let values = rows.into_iter().map(|row| row.cell(column).value()).filter(|it| !it.is_empty());
+    values.map(|value| if is_of_kind(value) { 1 } else { -1 }).sum::<i32>() > 0
 }
 
 fn rewound(mut file: &File) -> io::Result<&File> {

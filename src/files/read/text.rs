@@ -11,6 +11,7 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::rewound;
+use crate::files::BUFFER_BYTES;
 
 const SAMPLE_BYTES: usize = 64 << 10;
 /// The detector is slow on all but ASCII, so it gets only this many samples that have more.
@@ -26,10 +27,10 @@ pub struct Text {
 }
 
 impl Text {
-    pub fn open(mut content: impl Read, given: Option<&'static Encoding>) -> Result<Self> {
+    pub fn open(content: impl Read, given: Option<&'static Encoding>) -> Result<Self> {
         // It has no name, so not even a crash leaves it behind.
         let mut file = tempfile::tempfile()?;
-        io::copy(&mut content, &mut file)?;
+        io::copy(&mut BufReader::with_capacity(BUFFER_BYTES, content), &mut file)?;
         let encoding = given.map_or_else(|| detect(&file), Ok)?;
         let is_sure = given.is_some() || encoding.name().starts_with("UTF");
         // Other letters make it another file, which would be loaded beside the first.
@@ -53,7 +54,8 @@ impl Text {
     pub fn reader(&self) -> io::Result<impl BufRead> {
         let mut decoder = DecodeReaderBytesBuilder::new();
         decoder.encoding(Some(self.encoding)).bom_override(true).strip_bom(true);
-        Ok(BufReader::new(decoder.build(rewound(&self.file)?)))
+        let text = decoder.build_with_buffer(rewound(&self.file)?, vec![0; BUFFER_BYTES])?;
+        Ok(BufReader::with_capacity(BUFFER_BYTES, text))
     }
 }
 
@@ -68,9 +70,11 @@ fn detect(file: &File) -> io::Result<&'static Encoding> {
         let bytes = reader.fill_buf()?;
         let length = bytes.len();
         telling += usize::from(detector.feed(bytes, length == 0));
-        for chunk in bytes.utf8_chunks() {
-            sound += chunk.valid().chars().filter(|it| !it.is_ascii()).count();
-            broken += usize::from(!chunk.invalid().is_empty());
+        if !bytes.is_ascii() {
+            for chunk in bytes.utf8_chunks() {
+                sound += chunk.valid().chars().filter(|it| !it.is_ascii()).count();
+                broken += usize::from(!chunk.invalid().is_empty());
+            }
         }
         if length == 0 {
             break;

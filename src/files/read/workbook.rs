@@ -3,7 +3,6 @@
 use std::{
     fmt,
     io::{Cursor, Read},
-    iter,
 };
 
 use anyhow::{Context, Result, bail, ensure};
@@ -13,13 +12,12 @@ use rust_xlsxwriter::utility::column_number_to_name;
 use zip::ZipArchive;
 
 use super::{
-    Cell, Kind, Row, Rows, Source,
+    Cell, Kind, MAX_COLUMNS, Row, Source, Visitor,
     workbook_parts::{Extras, Packed, extras},
 };
 
 /// Unpacked. A workbook's texts are held in memory.
 const MAX_BYTES: u64 = 100 << 20;
-const MAX_COLUMNS: u32 = 16_384;
 /// A spreadsheet keeps 15 digits of a number, and turns the rest to zeros.
 const EXACT_BELOW: f64 = 1e15;
 
@@ -112,34 +110,29 @@ impl Workbook {
 }
 
 impl Source for Workbook {
-    fn rows(&mut self) -> Result<Rows<'_>> {
+    fn visit(&mut self, visitor: Visitor) -> Result<()> {
         let mut cells = self.book.worksheet_cells_reader(&self.sheet)?;
-        let hidden_rows = &self.extras.hidden_rows;
-        let (mut current, mut has_ended) = (None::<Row>, false);
-        let mut next = move || {
-            while !has_ended && let Some((cell, style)) = cells.next_cell_with_style_id()? {
-                if *cell.get_value() == DataRef::Empty {
-                    continue;
-                }
-                let (number, column) =
-                    (Place::from(cell.get_position()).row, cell.get_position().1);
-                ensure!(column < MAX_COLUMNS, "row {number} has over {MAX_COLUMNS} columns");
-                let finished = current.take_if(|row| row.number != number);
-                let hidden = hidden_rows.contains(&number);
-                let row = current.get_or_insert(Row { number, cells: Vec::new(), hidden });
-                let format = cells.styles().get(style).and_then(|it| it.number_format.as_ref());
-                let column = column as usize;
-                row.cells.resize(row.cells.len().max(column + 1), Cell::default());
-                row.cells[column] = read(cell.get_value(), format.map_or("", |it| &it.format_code));
-                if finished.is_some() {
-                    return Ok(finished);
-                }
+        let mut row = Row::default();
+        while let Some((cell, style)) = cells.next_cell_with_style_id()? {
+            if *cell.get_value() == DataRef::Empty {
+                continue;
             }
-            // Asked for a cell after its last, calamine fails.
-            has_ended = true;
-            Ok(current.take())
-        };
-        Ok(Box::new(iter::from_fn(move || next().transpose())))
+            let (number, column) =
+                (Place::from(cell.get_position()).row, cell.get_position().1 as usize);
+            ensure!(column < MAX_COLUMNS, "row {number} has over {MAX_COLUMNS} columns");
+            if number != row.number {
+                if visitor(&row).is_break() {
+                    return Ok(());
+                }
+                row.cells.clear();
+                (row.number, row.hidden) = (number, self.extras.hidden_rows.contains(&number));
+            }
+            let format = cells.styles().get(style).and_then(|it| it.number_format.as_ref());
+            row.cells.resize(row.cells.len().max(column + 1), Cell::default());
+            row.cells[column] = read(cell.get_value(), format.map_or("", |it| &it.format_code));
+        }
+        let _ = visitor(&row);
+        Ok(())
     }
 }
 

@@ -14,6 +14,7 @@ cases! {
     a_killed_load_is_finished_from_the_file_as_it_was_checked,
     a_refused_load_goes_on_without_the_items_that_retention_removed @ sqlite,
     taken_references_are_left_out_and_reported @ sqlite,
+    the_order_holds_where_a_call_cannot_follow_the_one_before,
     references_may_repeat_where_the_queue_allows_it @ sqlite,
     power_automates_layout_sets_name_notes_and_status,
     large_rows_are_spread_over_several_calls @ sqlite,
@@ -105,8 +106,8 @@ async fn a_killed_load_is_finished_from_the_file_as_it_was_checked(w: &World) {
     // A row that is left out does not shift the items' ids.
     let same = format!("Reference\n{}", numbered(MANY));
     let mut second = desk.importing(same, "").stdout(Stdio::null()).spawn().unwrap();
-    // A call of the killed run may still have been on its way.
-    let beyond = part.len() as i64 + 2000;
+    // Two calls of the killed run may still have been on their way.
+    let beyond = part.len() as i64 + 4000;
     eventually("more items", async || desk.queue.counts().await.queued > beyond).await;
     fs::write(desk.folder.path().join("upload"), "Reference\nchanged\n").unwrap();
     assert!(second.wait().await.unwrap().success());
@@ -142,10 +143,26 @@ async fn taken_references_are_left_out_and_reported(w: &World) {
     let repeat = [r#"row 5, column "Reference": "C" is in row 4 too"#, "--skip-duplicates"];
     desk.assert_refused(file, "", &repeat).await;
 
+    let before = desk.queue.items().await;
+    let trial = desk.import(file, "--skip-duplicates --dry-run").await;
+    assert_says(&trial, &["reference: rows 2, 3.", "differs from that item's in: row 3."]);
+    assert_eq!(desk.queue.items().await, before);
+
     let report = desk.import(file, "--skip-duplicates").await;
     assert_says(&report, &["reference: rows 2, 3, 5.", "differs from that item's in: row 3."]);
     assert_says(&desk.import("Reference\nA\nD\n", "").await, &["row 2.", "Loaded 1 item "]);
     assert_eq!(each!(desk.queue.items().await, reference), ["A", "B", "C", "D"]);
+}
+
+/// The third call asks for the second's last item, which is left out. So it is refused, like a
+/// call that overtakes, while the fourth is already under way.
+async fn the_order_holds_where_a_call_cannot_follow_the_one_before(w: &World) {
+    let desk = Desk::with(w, unique_always()).await;
+    desk.queue.create(item!(reference = "R3999")).await;
+    let file = numbered(10_001);
+    assert_says(&desk.import(&file, "").await, &["reference: row 4001.", "Loaded 10000 items"]);
+    let references = each!(desk.queue.items().await[1..], reference);
+    assert!(references.iter().eq(file.lines().skip(1).filter(|it| *it != "R3999")));
 }
 
 async fn references_may_repeat_where_the_queue_allows_it(w: &World) {

@@ -14,6 +14,8 @@ cases! {
     what_is_no_readable_table_is_refused @ sqlite,
     json_lines_keep_their_types_and_digits @ sqlite,
     a_header_in_doubt_is_refused @ sqlite,
+    a_row_of_units_is_refused_until_a_flag_settles_it @ sqlite,
+    a_first_row_of_plain_words_is_a_header_only_on_evidence @ sqlite,
     two_delimiters_that_fit_alike_are_refused @ sqlite,
 }
 
@@ -150,7 +152,7 @@ async fn what_is_no_readable_table_is_refused(w: &World) {
         (b"PK\x03\x04 cut short", "not a whole .xlsx"),
         (b"\xEF\xBB\xBFwho\nCaf\xE9 Nord\n", "a character is damaged"),
         (b"who\nM\xC3\xBCller\nCaf\xE9 Nord\n", "row 3, column \"who\": a character is damaged"),
-        (b"Caf\xE9\nM\xC3\xBCller\n", "damaged in the header"),
+        (b"Name,Caf\xE9\nM\xC3\xBCller,x\n", "damaged in the header"),
         (b"Reference\n1.23457E+19\n", "cut a long number"),
         (b"Reference\n#N/A\n", "shows the error"),
         (&unmarked, "--encoding utf-16le"),
@@ -198,6 +200,52 @@ async fn a_header_in_doubt_is_refused(w: &World) {
     ] {
         assert_eq!(desk.load(plain, "").await.len(), 2, "{plain}");
     }
+}
+
+async fn a_row_of_units_is_refused_until_a_flag_settles_it(w: &World) {
+    let desk = Desk::new(w).await;
+    let file = |first| format!("Supplier,Amount,Weight\n{first}\nAcme,10,2.5\nBolt,20 EUR,\n");
+    for units in [",,$", ",EUR,kg", "name,(EUR),[kg]", ",in 1000 EUR,t/h", ",net,gross", ",,m3"] {
+        let refusal = ["row 2: it looks like the columns' units", "--units-row"];
+        desk.assert_refused(file(units), "", &refusal).await;
+        desk.assert_refused(file(units), "--header-row 1", &refusal).await;
+        assert_eq!(desk.load(file(units), "--units-row skip").await.len(), 2);
+        assert_eq!(desk.load(file(units), "--units-row keep").await.len(), 3);
+    }
+    for item in ["Cork,n/a,n/a", "Cork,,", ",5,kg", "Cork,5 EUR,3 kg", "EUR,1,2"] {
+        assert_eq!(desk.load(file(item), "").await.len(), 3, "{item}");
+    }
+    let currencies = "Reference,Currency,Unit\n,EUR,kg\nB,USD,t\n";
+    assert_eq!(desk.load(currencies, "").await.len(), 2);
+}
+
+async fn a_first_row_of_plain_words_is_a_header_only_on_evidence(w: &World) {
+    let desk = Desk::new(w).await;
+    let bare = "Northwind,Oslo\nAcme,Rome\n";
+    desk.assert_refused(bare, "", &["whether row 1 names", "--header-row 1", "--header-row 0"])
+        .await;
+    desk.assert_refused("Northwind\nAcme\n", "", &["whether row 1 names"]).await;
+    desk.assert_refused("Customer,Oslo\nSupplier,Oslo\n", "", &["row 1 looks like data"]).await;
+    desk.assert_refused(bare, "--header-row 0 --map #1=reference", &["--map '#2=data:KEY'"]).await;
+    let items = desk.load(bare, "--header-row 0 --map #1=reference --map #2=data:city").await;
+    assert_eq!(each!(items, reference), ["Northwind", "Acme"]);
+    assert_eq!(each!(items, input), [r#"{"city":"Oslo"}"#, r#"{"city":"Rome"}"#]);
+    assert_eq!(
+        desk.inputs(bare, "--header-row 1").await,
+        [r#"{"Northwind":"Acme","Oslo":"Rome"}"#]
+    );
+
+    for headed in [
+        "Customer name,Harbour\nAcme,Rome\n",
+        "Lieferant,Hafen\nAcme,Rom\n",
+        "Payee,Berth\nAcme,Pier 2\n",
+        "Payee,Reach\nAcme,ann@example.com\n",
+        "payee,home_port\nAcme,Rome\n",
+    ] {
+        assert_eq!(desk.load(headed, "").await.len(), 1, "{headed}");
+    }
+    let described = Desk::with_schema(w, serde_json::json!({"properties": {"payee": {}}})).await;
+    assert_eq!(described.inputs("Payee\nAcme\n", "").await, [r#"{"payee":"Acme"}"#]);
 }
 
 async fn two_delimiters_that_fit_alike_are_refused(w: &World) {
