@@ -1,8 +1,9 @@
 //! A durable work-queue service for business transactions, over gRPC.
 //!
 //! Each layer uses only those after it: `cli`, `files`, `client`, `server`, `http`, `notify`,
-//! `grpc`, `engine`, `repository`, `domain`, `proto`.
+//! `grpc`, `engine`, `backup`, `repository`, `domain`, `proto`.
 
+mod backup;
 pub mod cli;
 mod client;
 mod domain;

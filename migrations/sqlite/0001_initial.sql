@@ -2,7 +2,7 @@
 -- hold NUL are blobs. The key of an item or a journal entry begins with its queue's key.
 
 CREATE TABLE wq_store (
-    last_queue_key INTEGER NOT NULL
+    last_queue_key INTEGER PRIMARY KEY
 ) STRICT;
 INSERT INTO wq_store VALUES (0);
 

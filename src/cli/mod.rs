@@ -1,5 +1,6 @@
 //! The command line.
 
+mod backup;
 mod bench;
 mod confirm;
 mod connection;
@@ -50,6 +51,10 @@ enum Command {
     Import(import::Args),
     /// Write a queue's items to a CSV, XLSX or JSON Lines file
     Export(export::Args),
+    /// Copy a whole store to a file, while the service runs
+    Backup(backup::BackupArgs),
+    /// Load a backup into an empty store of either kind
+    Restore(backup::RestoreArgs),
     /// Measure a running server, on a queue of its own
     Bench(bench::Args),
     /// Print the script that lets a shell complete these commands
@@ -78,6 +83,8 @@ pub fn main() -> ExitCode {
         Command::Work(args) => work::run(args),
         Command::Import(args) => import::run(args),
         Command::Export(args) => export::run(args),
+        Command::Backup(args) => backup::back_up(args),
+        Command::Restore(args) => backup::restore(args),
         Command::Bench(args) => bench::run(args),
         Command::Completions { shell } => print_completions(shell),
     };

@@ -28,6 +28,10 @@ pub trait Dialect: Sync {
     /// A query that gives a row if there is a table with the name given.
     fn find_table(&self) -> &'static str;
 
+    /// A query that gives, for each column of each table: the table's name, its own, its type, and
+    /// its place in the primary key or 0.
+    fn list_columns(&self) -> &'static str;
+
     /// The function that gives the position of its second text in its first, or 0.
     fn find_text(&self) -> &'static str;
 

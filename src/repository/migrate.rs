@@ -30,30 +30,54 @@ const MIGRATIONS: [Migration; 1] = [Migration {
 const CREATE_LOG: &str = "CREATE TABLE wq_migrations
     (version INTEGER PRIMARY KEY, oldest_writer INTEGER NOT NULL)";
 
+/// The schema that this program reads and writes.
+pub const LATEST_SCHEMA: i32 = MIGRATIONS[MIGRATIONS.len() - 1].version;
+
 /// The transaction must hold the store's own lock.
 pub async fn migrate(transaction: Transaction) -> anyhow::Result<()> {
-    let mut find_log = transaction.sql();
-    find_log.push(transaction.dialect.find_table()).bind("wq_migrations");
-    let Transaction { db, .. } = transaction;
-    let on_postgres = db.get_database_backend() == DbBackend::Postgres;
-    // IF NOT EXISTS would need the right to create tables even where there is nothing to do.
-    if db.query_one_raw(find_log.take_statement()).await?.is_none() {
-        db.execute_unprepared(CREATE_LOG).await?;
-    }
-    let applied = migration::Entity::find().all(&db).await?;
+    transaction.migrate_to(LATEST_SCHEMA).await?;
+    Ok(transaction.db.commit().await?)
+}
 
-    let known = MIGRATIONS[MIGRATIONS.len() - 1].version;
-    let needed = applied.iter().map(|row| row.oldest_writer).max().unwrap_or(0);
-    ensure!(
-        needed <= known,
-        "a newer workqueue has upgraded it to format {needed}, and this one knows only {known}"
-    );
+/// Whether a migration names this table. The database may hold its users' own tables too.
+pub fn is_ours(table: &str) -> bool {
+    let texts = MIGRATIONS.iter().map(|migration| migration.sqlite);
+    let mut words = texts.flat_map(|sql| sql.split(|c: char| !c.is_alphanumeric() && c != '_'));
+    table.starts_with("wq_") && words.any(|word| word == table)
+}
 
-    for Migration { version, oldest_writer, sqlite, postgres } in MIGRATIONS {
-        if applied.iter().all(|row| row.version != version) {
-            db.execute_unprepared(if on_postgres { postgres } else { sqlite }).await?;
-            migration::Model { version, oldest_writer }.into_active_model().insert(&db).await?;
+impl Transaction {
+    /// The last migration applied, or 0. Fails if this program may not write after it.
+    pub async fn schema_version(&self) -> anyhow::Result<i32> {
+        let mut find_log = self.sql();
+        find_log.push(self.dialect.find_table()).bind("wq_migrations");
+        if self.db.query_one_raw(find_log.take_statement()).await?.is_none() {
+            return Ok(0);
         }
+        let applied = migration::Entity::find().all(&self.db).await?;
+        let needed = applied.iter().map(|row| row.oldest_writer).max().unwrap_or(0);
+        ensure!(
+            needed <= LATEST_SCHEMA,
+            "a newer workqueue has upgraded it to format {needed}, \
+             and this one knows only {LATEST_SCHEMA}"
+        );
+        Ok(applied.iter().map(|row| row.version).max().unwrap_or(0))
     }
-    Ok(db.commit().await?)
+
+    /// Applies the migrations that the store lacks, as far as `last`.
+    pub async fn migrate_to(&self, last: i32) -> anyhow::Result<()> {
+        let (db, current) = (&self.db, self.schema_version().await?);
+        // IF NOT EXISTS would need the right to create tables even where there is nothing to do.
+        if current == 0 {
+            db.execute_unprepared(CREATE_LOG).await?;
+        }
+        let on_postgres = self.dialect.backend() == DbBackend::Postgres;
+        for Migration { version, oldest_writer, sqlite, postgres } in MIGRATIONS {
+            if current < version && version <= last {
+                db.execute_unprepared(if on_postgres { postgres } else { sqlite }).await?;
+                migration::Model { version, oldest_writer }.into_active_model().insert(db).await?;
+            }
+        }
+        Ok(())
+    }
 }

@@ -24,11 +24,16 @@ mod rows;
 mod sqlite;
 mod store;
 mod subscriptions;
+mod table_copy;
+mod tables;
 mod tombstones;
 
 pub use clock::ClockOffset;
 pub use item_search::{Direction, Scan};
 pub use keys::KeysVersion;
+pub use migrate::LATEST_SCHEMA;
 pub use postgres::Listener;
 pub use sqlite::version as sqlite_version;
 pub use store::{Locked, Purpose, Store, Transaction};
+pub use table_copy::Scanner;
+pub use tables::{Datum, Table};

@@ -249,6 +249,15 @@ impl Dialect for Postgres {
         "SELECT 1 WHERE to_regclass(?) IS NOT NULL"
     }
 
+    fn list_columns(&self) -> &'static str {
+        "SELECT t.relname::text, c.attname::text, c.atttypid::regtype::text,
+                coalesce(array_position(k.conkey, c.attnum), 0)::bigint
+         FROM pg_class t JOIN pg_attribute c ON c.attrelid = t.oid
+         LEFT JOIN pg_constraint k ON k.conrelid = t.oid AND k.contype = 'p'
+         WHERE t.relkind IN ('r', 'p') AND pg_table_is_visible(t.oid)
+           AND c.attnum > 0 AND NOT c.attisdropped AND c.attgenerated = ''"
+    }
+
     fn find_text(&self) -> &'static str {
         "strpos"
     }

@@ -146,6 +146,11 @@ impl Dialect for Sqlite {
         "SELECT 1 FROM sqlite_schema WHERE name = ?"
     }
 
+    fn list_columns(&self) -> &'static str {
+        "SELECT t.name, c.name, c.type, c.pk
+         FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table'"
+    }
+
     fn find_text(&self) -> &'static str {
         "instr"
     }

@@ -176,7 +176,7 @@ impl Store {
     }
 
     /// Begins a transaction that may migrate the store or create a queue.
-    pub(super) async fn lock_store(&self) -> Result<Transaction, DbErr> {
+    pub async fn lock_store(&self) -> Result<Transaction, DbErr> {
         let _in_line = self.store_lock_line.lock().await;
         loop {
             match self.lock(vec![(STORE_LOCK, true)]).await? {

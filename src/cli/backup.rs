@@ -1,0 +1,171 @@
+//! `workqueue backup` and `workqueue restore`
+
+use std::{
+    fs::{self, File},
+    io::{self, IsTerminal, Read, Seek},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use chrono::{DateTime, SecondsFormat};
+use serde_json::json;
+use tokio::runtime;
+
+use super::{
+    explain,
+    output::{self, OutputArgs},
+    serve::stop_signal,
+};
+use crate::{
+    backup::{self, Draft, Source, Summary},
+    repository::{ClockOffset, Purpose, Store},
+};
+
+#[derive(clap::Args)]
+pub struct BackupArgs {
+    /// The file to write, which must not exist, or - for standard output
+    file: PathBuf,
+
+    #[command(flatten)]
+    common: CommonArgs,
+}
+
+#[derive(clap::Args)]
+pub struct RestoreArgs {
+    /// A file that `workqueue backup` wrote, or - for standard input
+    file: PathBuf,
+
+    #[command(flatten)]
+    common: CommonArgs,
+}
+
+#[derive(clap::Args)]
+struct CommonArgs {
+    /// A SQLite file or a postgres:// URL
+    #[arg(
+        long,
+        env = "WORKQUEUE_DATABASE_URL",
+        default_value = "workqueue.db",
+        hide_env_values = true
+    )]
+    database: String,
+
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub fn back_up(BackupArgs { file, common }: BackupArgs) -> Result<()> {
+    let is_piped = file == Path::new("-");
+    ensure!(!is_piped || !io::stdout().is_terminal(), "a backup is not text; name a file for it");
+    let (location, summary) = run(async {
+        let unwritable = || format!("cannot write {}", file.display());
+        let draft =
+            (!is_piped).then(|| Draft::begin(&file)).transpose().with_context(unwritable)?;
+        let store = common.connect(Purpose::Read).await?;
+        let bar = output::progress("{spinner} {binary_bytes} written ({elapsed})");
+        let saved = match &draft {
+            Some(draft) => {
+                unless_stopped(backup::save(&store, bar.wrap_write(draft.handle()?))).await
+            }
+            None => unless_stopped(backup::save(&store, bar.wrap_write(io::stdout()))).await,
+        };
+        store.close().await;
+        let summary = saved.with_context(|| format!("cannot back up the {}", store.location()))?;
+        draft.map(Draft::keep).transpose().with_context(unwritable)?;
+        Ok((store.location().to_owned(), summary))
+    })?;
+    if is_piped {
+        return Ok(());
+    }
+    common.report(&file, &summary, &format!("Backed up the {location} to {}", file.display()))
+}
+
+pub fn restore(RestoreArgs { file, common }: RestoreArgs) -> Result<()> {
+    let (location, summary) = run(async {
+        let source = async { Source::open(open_input(&file)?).await }.await;
+        let source = source.with_context(|| format!("cannot restore {}", file.display()))?;
+        let database = Path::new(common.database.trim());
+        let is_new = !database.exists();
+        let store = common.connect(Purpose::Serve).await?;
+        let outcome = async {
+            let (transaction, summary) = unless_stopped(backup::load(&store, source)).await?;
+            output::busy("Committing", transaction.commit()).await?;
+            anyhow::Ok(summary)
+        }
+        .await;
+        output::busy("Closing", store.close()).await;
+        if outcome.is_err() && is_new {
+            remove_if_blank(database);
+        }
+        let location = store.location().to_owned();
+        let failure = || format!("cannot restore {} into the {location}", file.display());
+        let summary = outcome.with_context(failure)?;
+        Ok((location, summary))
+    })?;
+    common.report(&file, &summary, &format!("Restored {} into the {location}", file.display()))
+}
+
+/// What can be read twice is checked first, so that damage near its end is found at once.
+fn open_input(path: &Path) -> Result<Box<dyn Read + Send>> {
+    let piped = || output::progress("{spinner} {binary_bytes} read ({elapsed})");
+    if path == Path::new("-") {
+        ensure!(!io::stdin().is_terminal(), "nothing is piped in");
+        return Ok(Box::new(piped().wrap_read(io::stdin())));
+    }
+    let mut file = File::open(path)?;
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return Ok(Box::new(piped().wrap_read(file)));
+    }
+    let bar = output::progress("{msg} {wide_bar} {binary_bytes}/{binary_total_bytes} ({eta})");
+    bar.set_length(metadata.len());
+    bar.set_message("Checking");
+    backup::verify(bar.wrap_read(&file))?;
+    file.rewind()?;
+    bar.reset();
+    bar.set_message("Restoring");
+    Ok(Box::new(bar.wrap_read(file)))
+}
+
+/// Removes an SQLite file of one page, which has no room for a table.
+fn remove_if_blank(database: &Path) {
+    const LARGEST_PAGE: u64 = 64 << 10;
+    if database.metadata().is_ok_and(|file| file.len() <= LARGEST_PAGE) {
+        // If it stays, it is still an empty store.
+        let _ = fs::remove_file(database);
+    }
+}
+
+fn run<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
+    // The store gives the cause of some failures only to the log.
+    let log = tracing_subscriber::fmt().with_env_filter("workqueue=error").with_writer(io::stderr);
+    log.with_ansi(false).without_time().with_level(false).with_target(false).init();
+    let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(command);
+    // A thread may be held by a pipe that nobody reads.
+    runtime.shutdown_background();
+    // As plain text, since a closed pipe, which is no failure to other commands, is one here.
+    outcome.map_err(|error| anyhow!(explain(&error)))
+}
+
+/// Ending this way lets the caller remove what is unfinished.
+async fn unless_stopped<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let stop = stop_signal()?;
+    tokio::select! {
+        outcome = work => outcome,
+        () = stop => bail!("interrupted"),
+    }
+}
+
+impl CommonArgs {
+    async fn connect(&self, purpose: Purpose) -> Result<Store> {
+        Store::connect(self.database.trim(), purpose, ClockOffset::default()).await
+    }
+
+    fn report(&self, file: &Path, &Summary { time, rows }: &Summary, done: &str) -> Result<()> {
+        let time = DateTime::from_timestamp_micros(time).unwrap_or_default();
+        let time = time.to_rfc3339_opts(SecondsFormat::Secs, true);
+        let summary = json!({ "file": file.display().to_string(), "time": time, "rows": rows });
+        self.output.show(summary, || format!("{done}: {rows} rows, as of {time}."))
+    }
+}
