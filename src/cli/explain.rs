@@ -81,6 +81,13 @@ fn advice(reason: &str) -> Option<&'static str> {
             "Begin at the oldest event that is kept, with --from-start and no --cursor. \
              A subscription must first be ended with --forget."
         }
+        "INVALID_KEY" => {
+            "Set WORKQUEUE_API_KEY, or pass --api-key. To make a key, run \
+             `workqueue key create NAME --role ROLE` with the server's --database."
+        }
+        "NOT_ALLOWED" => {
+            "Use a key that allows this. `workqueue key list` shows each key's role and queues."
+        }
         "STORE_FULL" => "Make room on the server's disk, or delete finished items.",
         "STORE_UNAVAILABLE" => "The server's log says why it cannot reach its database.",
         "SHUTTING_DOWN" => "Run this again once it is back.",

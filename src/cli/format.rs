@@ -51,7 +51,11 @@ pub fn failure(failure: Option<&Failure>) -> String {
 
 /// What an event says beyond its type and its item.
 pub fn remarks(event: &Event) -> String {
-    let actor = if event.actor.is_empty() { String::new() } else { format!("by {}", event.actor) };
+    let actor = match (&*event.actor, &*event.key_name) {
+        ("", _) => String::new(),
+        (actor, key) if key.is_empty() || key == actor => format!("by {actor}"),
+        (worker, key) => format!("by {worker} with the key {key}"),
+    };
     let failure = failure(event.failure.as_ref());
     // Cancelling gives its notes as the failure's message too.
     let notes = if failure.ends_with(&event.notes) { "" } else { &event.notes };

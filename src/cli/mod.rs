@@ -10,6 +10,7 @@ mod filter;
 mod format;
 mod import;
 mod item;
+mod key;
 mod output;
 mod queue;
 mod serve;
@@ -55,6 +56,8 @@ enum Command {
     Backup(backup::BackupArgs),
     /// Load a backup into an empty store of either kind
     Restore(backup::RestoreArgs),
+    /// Create, list and revoke API keys
+    Key(key::Args),
     /// Measure a running server, on a queue of its own
     Bench(bench::Args),
     /// Print the script that lets a shell complete these commands
@@ -85,6 +88,7 @@ pub fn main() -> ExitCode {
         Command::Export(args) => export::run(args),
         Command::Backup(args) => backup::back_up(args),
         Command::Restore(args) => backup::restore(args),
+        Command::Key(args) => key::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Completions { shell } => print_completions(shell),
     };

@@ -4,6 +4,7 @@ use std::{
     thread,
 };
 
+use clap::builder::BoolishValueParser;
 use tokio::runtime::Builder;
 use tracing_subscriber::EnvFilter;
 
@@ -28,6 +29,11 @@ pub struct Args {
         hide_env_values = true
     )]
     database: String,
+
+    /// Listen beyond loopback with no API keys, behind a service mesh that checks every caller.
+    /// Once a key is created, calls need one all the same
+    #[arg(long, env = "WORKQUEUE_ALLOW_ANONYMOUS", value_parser = BoolishValueParser::new())]
+    allow_anonymous: bool,
 
     // These are plain text to clap, since it prints any value that it refuses.
     /// The mail relay: smtp://HOST:PORT, with ?tls=required for STARTTLS, or smtps://HOST:PORT.
@@ -59,6 +65,7 @@ impl Args {
         // Deployment files often leave a variable empty, or end a secret with a line break.
         let given = |text: String| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
         Settings {
+            allow_anonymous: self.allow_anonymous,
             smtp_url: self.smtp_url.and_then(given),
             mail_from: self.mail_from.and_then(given),
             webhook_allow: self.webhook_allow.into_iter().filter_map(given).collect(),

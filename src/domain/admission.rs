@@ -21,6 +21,8 @@ pub struct Load {
     pub seal_batch: bool,
     /// Follow-ups get past a pause.
     pub are_follow_ups: bool,
+    /// Of the API key that asks.
+    pub key_name: Option<Arc<str>>,
 }
 
 /// What is kept of an item that retention has removed, where its reference must stay taken.
@@ -132,7 +134,7 @@ impl WorkingSet {
         let mut created = Vec::with_capacity(claimed.count);
         let results = load.candidates.iter().zip(rulings).map(|(candidate, ruling)| match ruling {
             Ruling::New(fields) => {
-                let item = self.create(candidate, fields, batch.clone());
+                let item = self.create(candidate, fields, batch.clone(), load.key_name.as_deref());
                 created.push(Arc::clone(&item));
                 Ok(Admitted { id: item.id, item: Some(item), created: true, input_differs: false })
             }
@@ -209,6 +211,7 @@ impl WorkingSet {
         candidate: &Candidate,
         fields: &Fields,
         batch: Option<BatchRef>,
+        key_name: Option<&str>,
     ) -> Arc<Item> {
         self.head.counters.last_item_number += 1;
         let key = self.queue.key.item(self.head.counters.last_item_number);
@@ -218,7 +221,7 @@ impl WorkingSet {
             batch,
             ..candidate.to_item(fields, key, blocked, &self.queue.rules, self.now())
         };
-        let cause = Cause { by_worker: false, notes: &fields.notes };
+        let cause = Cause { by_worker: false, key_name, notes: &fields.notes };
         self.save(item, Some(EventType::ItemCreated), &cause)
     }
 }

@@ -12,13 +12,14 @@ const PREFIX: &str = "wq_";
 /// 256 bits. Nobody can guess that many, so the hash need be neither salted nor slow.
 const RANDOM_CHARS: usize = 43;
 const MAX_NAME_CHARS: usize = 100;
+const MAX_QUEUES: usize = 1000;
 
 #[derive(Debug)]
 pub struct ApiKey {
     pub hash: KeyHash,
     pub name: Arc<str>,
     pub role: Role,
-    /// Folded names, in order. None means every queue.
+    /// Folded names, in order. Empty for every queue.
     pub queues: Vec<String>,
     pub create_time: Time,
     pub revoke_time: Option<Time>,
@@ -44,6 +45,7 @@ impl ApiKey {
         now: Time,
     ) -> Result<(Self, String)> {
         field::required_label("name", name, MAX_NAME_CHARS)?;
+        field::at_most("queues", queues, MAX_QUEUES)?;
         let mut queues: Vec<_> = queues.iter().map(|name| Queue::fold_name(name)).collect();
         queues.sort_unstable();
         queues.dedup();
@@ -55,8 +57,12 @@ impl ApiKey {
         Ok((key, secret))
     }
 
-    /// A name is free again once its key is revoked. Letter case does not count.
+    pub fn is_named(&self, name: &str) -> bool {
+        unicase::eq(&*self.name, name)
+    }
+
+    /// A name is free again once its key is revoked.
     pub fn holds_name(&self, name: &str) -> bool {
-        self.revoke_time.is_none() && unicase::eq(&*self.name, name)
+        self.revoke_time.is_none() && self.is_named(name)
     }
 }

@@ -18,6 +18,8 @@ pub struct Claim {
     pub worker: Option<Arc<str>>,
     pub filter: Option<Arc<Filter>>,
     pub request_id: Option<Uuid>,
+    /// Of the API key that asks.
+    pub key_name: Option<Arc<str>>,
 }
 
 /// What a dequeue has got so far.
@@ -37,6 +39,8 @@ pub struct Report {
     pub outcome: Outcome,
     pub notes: Text,
     pub follow_ups: Vec<FollowUps>,
+    /// Of the API key that asks.
+    pub key_name: Option<Arc<str>>,
 }
 
 /// Consecutive follow-ups of one Complete that name the same queue.
@@ -74,7 +78,7 @@ impl Report {
             Outcome::Extend { progress, .. } => progress.as_ref().map_or(0, Text::size),
             Outcome::Complete { output, .. } => output.size(),
             Outcome::Fail { failure, .. } => failure.code.size() + failure.message.size(),
-            Outcome::Requeue { .. } | Outcome::Release { .. } => 0,
+            Outcome::Requeue { .. } | Outcome::Release { .. } | Outcome::HoldEvenIfLate => 0,
         };
         let follow_ups: usize = self.follow_ups.iter().map(|it| it.load.size()).sum();
         size_of::<Self>() + self.notes.size() + texts + follow_ups
@@ -158,7 +162,8 @@ impl WorkingSet {
     /// Returns whether any was no longer ready, so that there may be others to take its place.
     pub fn lease(&mut self, claim: &Claim, keys: &[ItemKey], dequeued: &mut Dequeued) -> bool {
         let duration = claim.lease_duration.unwrap_or(self.queue.rules.lease_duration);
-        let cause = Cause { by_worker: true, notes: &Text::Empty };
+        let cause =
+            Cause { by_worker: true, key_name: claim.key_name.as_deref(), notes: &Text::Empty };
         let mut room = self.allowance().min(claim.max_items - dequeued.items.len());
         let mut any_stale = false;
         for &key in keys {
@@ -215,6 +220,10 @@ impl WorkingSet {
         }
         let mut item = Item::clone(item);
         let event = item.settle(outcome, notes, &self.queue.rules, self.now());
-        Ok(self.change(item, event, &Cause { by_worker: true, notes }))
+        Ok(self.change(
+            item,
+            event,
+            &Cause { by_worker: true, key_name: report.key_name.as_deref(), notes },
+        ))
     }
 }

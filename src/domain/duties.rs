@@ -42,9 +42,10 @@ impl WorkingSet {
         }
         let old = self.replace_queue(queue);
         let new = Arc::clone(&self.queue);
+        let key_name = update.key_name.as_deref();
         match (old.settings.dequeue_paused, new.settings.dequeue_paused) {
-            (false, true) => self.record_queue_event(EventType::DequeuePaused),
-            (true, false) => self.record_queue_event(EventType::DequeueResumed),
+            (false, true) => self.record_queue_event(EventType::DequeuePaused, key_name),
+            (true, false) => self.record_queue_event(EventType::DequeueResumed, key_name),
             _ => {}
         }
         self.review_limits();

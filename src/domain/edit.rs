@@ -18,6 +18,8 @@ const EDITABLE: [&str; 8] =
 #[derive(Debug)]
 pub struct Edit {
     pub id: Uuid,
+    /// Of the API key that asks.
+    pub key_name: Option<Arc<str>>,
     /// 0 for any.
     version: i64,
     name: Option<Option<Arc<str>>>,
@@ -50,6 +52,7 @@ impl Edit {
         };
         Ok(Self {
             id: field::uuid("id", &given.id)?,
+            key_name: None,
             version: given.version,
             name: named("name").then(|| field::optional_label("name", &given.name)).transpose()?,
             input: named("input").then(input).transpose()?,
@@ -114,7 +117,11 @@ impl WorkingSet {
         let key = self.item_with_id(edit.id).map(|item| item.key);
         let mut item = key.and_then(|key| self.current(key)).ok_or(Error::no_item(edit.id))?;
         field::within("item", edit.apply(&mut item, &self.queue.rules, self.now()))?;
-        let cause = Cause { by_worker: false, notes: edit.notes.as_ref().unwrap_or(&Text::Empty) };
+        let cause = Cause {
+            by_worker: false,
+            key_name: edit.key_name.as_deref(),
+            notes: edit.notes.as_ref().unwrap_or(&Text::Empty),
+        };
         Ok(self.change(item, Some(EventType::ItemUpdated), &cause))
     }
 }

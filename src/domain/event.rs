@@ -13,7 +13,7 @@ pub struct Event {
     #[prost(int64, tag = 3)]
     pub time: i64,
     #[prost(string, tag = 4)]
-    pub actor: String,
+    pub worker: String,
     #[prost(string, tag = 5)]
     pub notes: String,
     /// The item's number in its queue; 0 on a queue's own event.
@@ -33,6 +33,8 @@ pub struct Event {
     pub error_kind: i32,
     #[prost(message, boxed, tag = 13)]
     pub batch: Option<Box<Batch>>,
+    #[prost(string, tag = 14)]
+    pub key_name: String,
 }
 
 /// Which events someone wants, as sets of bits.
@@ -61,11 +63,16 @@ impl EventFilter {
 }
 
 impl Event {
+    pub fn actor(&self) -> &str {
+        if self.worker.is_empty() { &self.key_name } else { &self.worker }
+    }
+
     /// The bytes of everything in it that has no fixed size.
     pub fn text_size(&self) -> usize {
         let failure = self.failure.as_ref();
         let failure_size = failure.map_or(0, |failure| failure.code.len() + failure.message.len());
-        self.actor.len()
+        self.actor().len()
+            + self.key_name.len()
             + self.notes.len()
             + failure_size
             + self.batch.as_ref().map_or(0, |batch| batch.name.len())

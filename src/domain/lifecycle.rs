@@ -12,6 +12,7 @@
 //! | PROCESSING             | one requeue too many             | ERROR             | FAILED          |
 //! | PROCESSING             | release                          | QUEUED or ON_HOLD | RELEASED        |
 //! | timed out              | late complete                    | PROCESSED         | PROCESSED       |
+//! | QUEUED, timed out      | late release                     | ON_HOLD           | RELEASED        |
 //! | QUEUED                 | operator: hold                   | ON_HOLD           | HELD            |
 //! | ON_HOLD                | operator: resume                 | QUEUED            | RESUMED         |
 //! | ERROR, PROCESSED       | operator: retry                  | QUEUED or ON_HOLD | REOPENED        |
@@ -43,6 +44,7 @@ pub enum Outcome {
     Fail { failure: Failure, retry_delay: Option<Duration>, no_retry: bool },
     Requeue { until: Until, expire_time: Option<Time> },
     Release { on_hold: bool },
+    HoldEvenIfLate,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -78,7 +80,7 @@ impl Outcome {
             Self::Complete { .. } => Some(LeaseEnd::Completed),
             Self::Fail { .. } => Some(LeaseEnd::Failed),
             Self::Requeue { .. } => Some(LeaseEnd::Requeued),
-            Self::Release { .. } => Some(LeaseEnd::Released),
+            Self::Release { .. } | Self::HoldEvenIfLate => Some(LeaseEnd::Released),
         }
     }
 }
@@ -139,8 +141,10 @@ impl Item {
     /// Whether this outcome is new, or repeats the one that was accepted.
     pub(super) fn takes(&self, secret: Uuid, outcome: &Outcome) -> Result<bool> {
         let lease = self.lease.filter(|lease| lease.secret == secret).ok_or(Error::LeaseLost)?;
+        let stops_a_retry = matches!(outcome, Outcome::HoldEvenIfLate) && self.state == Queued;
         match (lease.end, outcome.lease_end()) {
             (None, _) | (Some(LeaseEnd::TimedOut), Some(LeaseEnd::Completed)) => Ok(true),
+            (Some(LeaseEnd::TimedOut), _) if stops_a_retry => Ok(true),
             (ended, end) if ended == end => Ok(false),
             _ => Err(Error::LeaseLost),
         }
@@ -186,6 +190,10 @@ impl Item {
             }
             Outcome::Release { on_hold } => {
                 self.enter(if *on_hold { OnHold } else { Queued }, now);
+                EventType::ItemReleased
+            }
+            Outcome::HoldEvenIfLate => {
+                self.enter(OnHold, now);
                 EventType::ItemReleased
             }
         })

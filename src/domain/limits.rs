@@ -99,7 +99,7 @@ impl WorkingSet {
                     && counters.failed_in_streak >= breaker.failures =>
             {
                 counters.circuit_time = Some(counters.time);
-                self.record_queue_event(EventType::CircuitOpened);
+                self.record_queue_event(EventType::CircuitOpened, None);
             }
             Some(_) => {}
         }
@@ -112,7 +112,7 @@ impl WorkingSet {
             counters.streak += 1;
         }
         if counters.circuit_time.take().is_some() {
-            self.record_queue_event(EventType::CircuitClosed);
+            self.record_queue_event(EventType::CircuitClosed, None);
         }
     }
 }

@@ -18,6 +18,8 @@ pub struct Operation {
     pub action: Action,
     pub revoke_leases: bool,
     pub notes: Text,
+    /// Of the API key that asks.
+    pub key_name: Option<Arc<str>>,
 }
 
 #[derive(Debug, Default)]
@@ -92,7 +94,8 @@ impl WorkingSet {
         if allowed.is_ok() {
             let mut item = Item::clone(item);
             let event = item.operate(&operation.action, &operation.notes, self.now());
-            self.change(item, Some(event), &Cause { by_worker: false, notes: &operation.notes });
+            let (key_name, notes) = (operation.key_name.as_deref(), &operation.notes);
+            self.change(item, Some(event), &Cause { by_worker: false, key_name, notes });
         }
         report.count(id, allowed);
     }

@@ -1,9 +1,12 @@
+use std::sync::Arc;
+
 use prost::Message;
 use unicase::UniCase;
+use url::Url;
 use uuid::Uuid;
 
-use super::{Error, QueueKey, Result, Rules, Time, field};
-use crate::proto;
+use super::{Caller, Error, Permission, QueueKey, Result, Rules, Time, field};
+use crate::proto::{self, notification::Target};
 
 const MAX_NAME_CHARS: usize = 100;
 const MAX_DESCRIPTION_CHARS: usize = 2000;
@@ -69,7 +72,7 @@ impl Queue {
         UniCase::new(name).to_folded_case()
     }
 
-    /// As callers see it.
+    /// With its defaults filled in, and nothing hidden.
     pub fn describe(&self) -> proto::Queue {
         let mut queue = proto::Queue {
             id: self.id.to_string(),
@@ -79,6 +82,21 @@ impl Queue {
             ..self.settings.clone()
         };
         self.rules.fill_in(&mut queue);
+        queue
+    }
+
+    /// A webhook's login, path and query are often its secret. What stands in for them is no URL,
+    /// so that it is refused if it is ever saved.
+    pub fn describe_to(&self, caller: &Caller) -> proto::Queue {
+        let mut queue = self.describe();
+        for notification in &mut queue.notifications {
+            if let Some(Target::WebhookUrl(url)) = &mut notification.target
+                && !caller.may(Permission::ManageQueues)
+            {
+                let origin = Url::parse(url).map(|url| url.origin().ascii_serialization());
+                *url = format!("(hidden, at {})", origin.unwrap_or_default());
+            }
+        }
         queue
     }
 
@@ -127,6 +145,8 @@ fn settings_of(queue: proto::Queue) -> proto::Queue {
 pub struct QueueUpdate {
     /// The fields that the mask names, and no others.
     pub named: proto::Queue,
+    /// Of the API key that asks.
+    pub key_name: Option<Arc<str>>,
     /// 0 for any.
     version: i64,
     copiers: Vec<Copier>,
@@ -136,15 +156,18 @@ pub struct QueueUpdate {
 type Copier = fn(&proto::Queue, &mut proto::Queue);
 
 impl QueueUpdate {
-    pub fn new(given: &proto::Queue, mut paths: Vec<String>) -> Result<Self> {
+    pub fn new(given: &proto::Queue, mut paths: Vec<String>, caller: &Caller) -> Result<Self> {
         paths.sort_unstable();
         paths.dedup();
+        if paths.iter().any(|path| !matches!(&**path, "dequeue_paused" | "enqueue_paused")) {
+            caller.require(Permission::ManageQueues)?;
+        }
         let copiers = field::mask(&paths, "a queue", copier)?;
         let mut named = proto::Queue::default();
         copiers.iter().for_each(|copy| copy(given, &mut named));
         check_size(&named)?;
         field::within("queue", Rules::vet(&named))?;
-        Ok(Self { named, version: given.version, copiers })
+        Ok(Self { named, key_name: caller.name().cloned(), version: given.version, copiers })
     }
 }
 

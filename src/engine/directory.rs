@@ -102,13 +102,27 @@ impl Engine {
     }
 
     pub(super) async fn look_up(&self, queue: &QueueRef) -> Result<Address> {
+        let found = self.fetch_queue(queue).await?;
+        Ok(Address { key: found.key, id: Some(found.id) })
+    }
+
+    /// Its settings may be stale, and it may have been deleted, but its name never changes.
+    pub(super) async fn queue_with_id(&self, id: Uuid) -> Result<Arc<Queue>> {
+        let address = self.directory.address(&QueueRef::Id(id));
+        match address.and_then(|it| self.directory.queue(it.key)).filter(|it| it.id == id) {
+            Some(queue) => Ok(queue),
+            None => self.fetch_queue(&QueueRef::Id(id)).await,
+        }
+    }
+
+    async fn fetch_queue(&self, queue: &QueueRef) -> Result<Arc<Queue>> {
         let found = self.store.snapshot().await?.queue(queue).await;
         self.directory.write().addresses.remove(queue);
         let found = Arc::new(found?);
         let address = Address { key: found.key, id: Some(found.id) };
         self.directory.write().addresses.insert(queue.clone(), address);
         self.directory.remember(&found);
-        Ok(address)
+        Ok(found)
     }
 }
 

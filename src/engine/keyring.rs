@@ -75,7 +75,7 @@ impl Keyring {
         let mut key = find();
         if key.is_none() && !self.strangers().contains(&hash) {
             // It may have been created a moment ago.
-            self.next_reading().await?;
+            Box::pin(self.next_reading()).await?;
             key = find();
             self.strangers().extend(key.is_none().then_some(hash));
         }
@@ -89,7 +89,7 @@ impl Keyring {
     /// Checks that a caller is still welcome, by a copy that is recent enough to tell.
     pub async fn confirm(&self, caller: &Caller) -> Result<()> {
         if self.known.borrow().read_at.elapsed() > TRUSTED_FOR {
-            self.next_reading().await?;
+            Box::pin(self.next_reading()).await?;
         }
         let Some(key) = caller.key() else { return self.anonymous(MISSING).map(drop) };
         match self.known.borrow().keys.get(&key.hash).map(|key| key.revoke_time) {
@@ -99,13 +99,18 @@ impl Keyring {
         }
     }
 
-    /// Returns only once the caller cannot be confirmed.
-    pub async fn lapse(&self, caller: &Caller) -> Error {
-        loop {
-            sleep(POLL).await;
-            if let Err(error) = self.confirm(caller).await {
-                return error;
+    /// Drops long work if its caller can no longer be confirmed.
+    pub async fn while_welcome<F: Future>(&self, caller: &Caller, work: F) -> Result<F::Output> {
+        let lapse = async {
+            loop {
+                sleep(POLL).await;
+                self.confirm(caller).await?;
             }
+        };
+        tokio::select! {
+            biased;
+            done = work => Ok(done),
+            refusal = lapse => refusal,
         }
     }
 
@@ -133,7 +138,11 @@ impl Keyring {
     }
 
     async fn read(&self, store: &Store, began: Instant) -> Result<()> {
-        let snapshot = store.snapshot().await?;
+        // Slow lists may have every reading connection, and must not hold up all other calls.
+        let snapshot = match timeout(POLL, store.snapshot()).await {
+            Ok(snapshot) => snapshot?,
+            Err(_) => store.lock(Vec::new()).await?.transaction,
+        };
         let version = snapshot.keys_version().await?;
         let has_changed = version != self.known.borrow().version;
         let keys = if has_changed { Some(snapshot.api_keys().await?) } else { None };
@@ -149,7 +158,8 @@ impl Keyring {
     }
 }
 
-const MISSING: &str = "this server needs an API key; send it as \"authorization: Bearer KEY\"";
+const MISSING: &str =
+    "this server needs an API key (\"authorization: Bearer KEY\"), and none was sent";
 const MALFORMED: &str =
     "the API key is not one that `workqueue key create` printed, or not all of it";
 const UNKNOWN: &str = "this server does not know the API key";

@@ -1,6 +1,7 @@
 //! What runs the queues: the group-commit writer, waiting dequeues, timers and the event feed.
 
 mod alarm;
+mod bounds;
 mod commands;
 mod directory;
 mod duties;

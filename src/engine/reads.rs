@@ -12,8 +12,8 @@ use uuid::Uuid;
 use super::Engine;
 use crate::{
     domain::{
-        Batch, Error, Event, Filter, Item, ItemKey, Queue, QueueKey, QueueRef, Rank, ReplyBudget,
-        Result, field::quote,
+        Batch, Caller, Error, Event, Filter, Item, ItemKey, Queue, QueueKey, QueueRef, Rank,
+        ReplyBudget, Result, field::quote,
     },
     proto::ItemOrder,
     repository::{Direction, Scan, Transaction},
@@ -64,10 +64,19 @@ impl Engine {
         Ok(self.read(queue).await?.1)
     }
 
-    /// The queues whose names come after this one.
-    pub async fn list_queues(&self, after: &str, limit: usize) -> Result<Page<Queue, String>> {
-        let queues =
-            self.store.snapshot().await?.list_queues(&Queue::fold_name(after), limit + 1).await?;
+    /// The caller's queues whose names come after this one.
+    pub async fn list_queues(
+        &self,
+        caller: &Caller,
+        after: &str,
+        limit: usize,
+    ) -> Result<Page<Queue, String>> {
+        let queues = self
+            .store
+            .snapshot()
+            .await?
+            .list_queues(caller.bounds(), &Queue::fold_name(after), limit + 1)
+            .await?;
         Ok(Page::of(
             queues,
             limit,

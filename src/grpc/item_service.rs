@@ -29,10 +29,10 @@ impl ItemService for Api {
         &self,
         request: Request<proto::CreateItemRequest>,
     ) -> Reply<proto::CreateItemResponse> {
-        let request = request.into_inner();
-        let queue = QueueRef::parse("queue", &request.queue)?;
+        let (caller, request) = self.open(request).await?;
+        let queue = self.queue(&caller, "queue", &request.queue).await?;
         let candidate = Candidate::new(&request.item.unwrap_or_default());
-        let command = CreateItem::new(candidate, request.skip_duplicate);
+        let command = CreateItem::new(candidate, request.skip_duplicate, &caller);
         let Answer { queue, reply } = self.engine.execute(&queue, command).await?;
         Ok(Response::new(replies::admitted(&queue, &reply)))
     }
@@ -41,8 +41,8 @@ impl ItemService for Api {
         &self,
         request: Request<proto::CreateItemsRequest>,
     ) -> Reply<proto::CreateItemsResponse> {
-        let request = request.into_inner();
-        let queue = QueueRef::parse("queue", &request.queue)?;
+        let (caller, request) = self.open(request).await?;
+        let queue = self.queue(&caller, "queue", &request.queue).await?;
         field::at_most("items", &request.items, MAX_NEW_ITEMS)?;
         if request.seal_batch && request.batch.is_empty() {
             return Err(Error::invalid("batch", "is required with seal_batch").into());
@@ -51,6 +51,7 @@ impl ItemService for Api {
             batch: field::optional_label("batch", &request.batch)?,
             seal_batch: request.seal_batch,
             are_follow_ups: false,
+            key_name: caller.name().cloned(),
             candidates: request.items.into_iter().map(|item| Candidate::new(&item)).collect(),
             skip_duplicates: request.skip_duplicates,
             allow_partial: request.allow_partial,
@@ -64,8 +65,8 @@ impl ItemService for Api {
         &self,
         request: Request<proto::GetItemRequest>,
     ) -> Reply<proto::GetItemResponse> {
-        let request = request.into_inner();
-        let queue = QueueRef::parse("queue", &request.queue)?;
+        let (caller, request) = self.open(request).await?;
+        let queue = self.queue(&caller, "queue", &request.queue).await?;
         let item = match request.key {
             Some(Key::Id(id)) => ItemRef::Id(field::uuid("id", &id)?),
             Some(Key::Reference(reference)) => {
@@ -82,8 +83,8 @@ impl ItemService for Api {
         &self,
         request: Request<proto::ListItemsRequest>,
     ) -> Reply<proto::ListItemsResponse> {
-        let request = request.into_inner();
-        let queue = QueueRef::parse("queue", &request.queue)?;
+        let (caller, request) = self.open(request).await?;
+        let queue = self.queue(&caller, "queue", &request.queue).await?;
         let order = match field::variant("order", request.order)? {
             ItemOrder::Unspecified => ItemOrder::OldestFirst,
             order => order,
@@ -109,8 +110,8 @@ impl ItemService for Api {
         &self,
         request: Request<proto::ListItemEventsRequest>,
     ) -> Reply<proto::ListItemEventsResponse> {
-        let request = request.into_inner();
-        let queue = QueueRef::parse("queue", &request.queue)?;
+        let (caller, request) = self.open(request).await?;
+        let queue = self.queue(&caller, "queue", &request.queue).await?;
         let id = field::uuid("id", &request.id)?;
         let version = page_token::read_event(&request.page_token, id)?.unwrap_or(0);
         let limit = field::count("page_size", request.page_size, DEFAULT_PAGE_SIZE)?;
@@ -128,8 +129,9 @@ impl ItemService for Api {
         &self,
         request: Request<proto::GetBatchRequest>,
     ) -> Reply<proto::GetBatchResponse> {
-        let proto::GetBatchRequest { queue, batch } = request.into_inner();
-        let queue = QueueRef::parse("queue", &queue)?;
+        let (caller, request) = self.open(request).await?;
+        let proto::GetBatchRequest { queue, batch } = request;
+        let queue = self.queue(&caller, "queue", &queue).await?;
         field::required_label("batch", &batch, field::MAX_LABEL_CHARS)?;
         let batch = self.engine.batch(&queue, &batch).await?;
         Ok(Response::new(proto::GetBatchResponse { batch: Some(batch.describe()) }))
@@ -139,8 +141,8 @@ impl ItemService for Api {
         &self,
         request: Request<proto::ListBatchesRequest>,
     ) -> Reply<proto::ListBatchesResponse> {
-        let request = request.into_inner();
-        let queue = QueueRef::parse("queue", &request.queue)?;
+        let (caller, request) = self.open(request).await?;
+        let queue = self.queue(&caller, "queue", &request.queue).await?;
         let limit = field::count("page_size", request.page_size, DEFAULT_PAGE_SIZE)?;
         let page = self
             .engine
@@ -155,7 +157,9 @@ impl ItemService for Api {
     type WatchStream = BoxStream<'static, Result<proto::WatchResponse, Status>>;
 
     async fn watch(&self, request: Request<proto::WatchRequest>) -> Reply<Self::WatchStream> {
-        let deliveries = self.engine.watch(subscriber(request.into_inner())?).await?;
+        let (caller, request) = self.open(request).await?;
+        let queue = self.queue(&caller, "queue", &request.queue).await?;
+        let deliveries = self.engine.watch(subscriber(queue, request)?).await?;
         let messages =
             ReceiverStream::new(deliveries).map(|delivery| Ok(watch_response(&delivery?)));
         Ok(Response::new(messages.boxed()))
@@ -165,8 +169,9 @@ impl ItemService for Api {
         &self,
         request: Request<proto::SaveCursorRequest>,
     ) -> Reply<proto::SaveCursorResponse> {
-        let proto::SaveCursorRequest { queue, subscription, change } = request.into_inner();
-        let queue = QueueRef::parse("queue", &queue)?;
+        let (caller, request) = self.open(request).await?;
+        let proto::SaveCursorRequest { queue, subscription, change } = request;
+        let queue = self.queue(&caller, "queue", &queue).await?;
         field::required_label("subscription", &subscription, MAX_SUBSCRIPTION_CHARS)?;
         let cursor = match change {
             Some(Change::Cursor(cursor)) => Some(Cursor::decode(&cursor)?),
@@ -185,10 +190,11 @@ impl ItemService for Api {
         &self,
         request: Request<proto::UpdateItemRequest>,
     ) -> Reply<proto::UpdateItemResponse> {
-        let request = request.into_inner();
+        let (caller, request) = self.open(request).await?;
         let given = field::required("item", request.item)?;
-        let queue = QueueRef::parse("item.queue", &given.queue)?;
-        let edit = Edit::new(&given, &request.update_mask.unwrap_or_default().paths)?;
+        let queue = self.queue(&caller, "item.queue", &given.queue).await?;
+        let mut edit = Edit::new(&given, &request.update_mask.unwrap_or_default().paths)?;
+        edit.key_name = caller.name().cloned();
         let Answer { queue, reply } =
             self.engine.execute(&queue, UpdateItem(Arc::new(edit))).await?;
         Ok(Response::new(proto::UpdateItemResponse { item: Some(replies::item(&queue, &reply)) }))
@@ -198,7 +204,8 @@ impl ItemService for Api {
         &self,
         request: Request<proto::HoldItemsRequest>,
     ) -> Reply<proto::HoldItemsResponse> {
-        let report = self.operate(request.into_inner().selection, Action::Hold).await?;
+        let (caller, request) = self.open(request).await?;
+        let report = self.operate(&caller, request.selection, Action::Hold).await?;
         Ok(Response::new(proto::HoldItemsResponse { report }))
     }
 
@@ -206,7 +213,8 @@ impl ItemService for Api {
         &self,
         request: Request<proto::ResumeItemsRequest>,
     ) -> Reply<proto::ResumeItemsResponse> {
-        let report = self.operate(request.into_inner().selection, Action::Resume).await?;
+        let (caller, request) = self.open(request).await?;
+        let report = self.operate(&caller, request.selection, Action::Resume).await?;
         Ok(Response::new(proto::ResumeItemsResponse { report }))
     }
 
@@ -214,8 +222,9 @@ impl ItemService for Api {
         &self,
         request: Request<proto::RetryItemsRequest>,
     ) -> Reply<proto::RetryItemsResponse> {
-        let action = selection::retry(request.get_ref());
-        let report = self.operate(request.into_inner().selection, action).await?;
+        let (caller, request) = self.open(request).await?;
+        let action = selection::retry(&request);
+        let report = self.operate(&caller, request.selection, action).await?;
         Ok(Response::new(proto::RetryItemsResponse { report }))
     }
 
@@ -223,7 +232,8 @@ impl ItemService for Api {
         &self,
         request: Request<proto::CompleteItemsRequest>,
     ) -> Reply<proto::CompleteItemsResponse> {
-        let report = self.operate(request.into_inner().selection, Action::Complete).await?;
+        let (caller, request) = self.open(request).await?;
+        let report = self.operate(&caller, request.selection, Action::Complete).await?;
         Ok(Response::new(proto::CompleteItemsResponse { report }))
     }
 
@@ -231,7 +241,8 @@ impl ItemService for Api {
         &self,
         request: Request<proto::CancelItemsRequest>,
     ) -> Reply<proto::CancelItemsResponse> {
-        let report = self.operate(request.into_inner().selection, Action::Cancel).await?;
+        let (caller, request) = self.open(request).await?;
+        let report = self.operate(&caller, request.selection, Action::Cancel).await?;
         Ok(Response::new(proto::CancelItemsResponse { report }))
     }
 
@@ -239,8 +250,9 @@ impl ItemService for Api {
         &self,
         request: Request<proto::ReviewItemsRequest>,
     ) -> Reply<proto::ReviewItemsResponse> {
-        let request = request.into_inner();
-        let report = self.operate(request.selection, selection::review(request.review)?).await?;
+        let (caller, request) = self.open(request).await?;
+        let report =
+            self.operate(&caller, request.selection, selection::review(request.review)?).await?;
         Ok(Response::new(proto::ReviewItemsResponse { report }))
     }
 
@@ -248,12 +260,13 @@ impl ItemService for Api {
         &self,
         request: Request<proto::DeleteItemsRequest>,
     ) -> Reply<proto::DeleteItemsResponse> {
-        let report = self.operate(request.into_inner().selection, Action::Delete).await?;
+        let (caller, request) = self.open(request).await?;
+        let report = self.operate(&caller, request.selection, Action::Delete).await?;
         Ok(Response::new(proto::DeleteItemsResponse { report }))
     }
 }
 
-fn subscriber(request: proto::WatchRequest) -> Result<Subscriber> {
+fn subscriber(queue: QueueRef, request: proto::WatchRequest) -> Result<Subscriber> {
     let types = match field::variants("event_types", &request.event_types)? {
         _ if request.all_events => EventFilter::ALL,
         types if types.is_empty() => EventFilter::new(&[EventType::ItemCreated], &[]),
@@ -261,7 +274,7 @@ fn subscriber(request: proto::WatchRequest) -> Result<Subscriber> {
     };
     field::label("subscription", &request.subscription, MAX_SUBSCRIPTION_CHARS)?;
     Ok(Subscriber {
-        queue: QueueRef::parse("queue", &request.queue)?,
+        queue,
         types,
         cursor: (!request.cursor.is_empty())
             .then(|| Cursor::decode(&request.cursor))

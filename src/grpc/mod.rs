@@ -3,6 +3,7 @@
 mod codec;
 mod credentials;
 mod dequeue_service;
+mod gate;
 mod item_service;
 mod outcomes;
 mod page_token;
@@ -15,8 +16,14 @@ use std::sync::Arc;
 
 use tonic::service::Routes;
 
-pub use self::{codec::Codec, credentials::caller, replies::events};
+pub use self::{
+    codec::Codec,
+    credentials::caller,
+    gate::{Gated, admit},
+    replies::events,
+};
 use crate::{
+    domain::{Caller, QueueRef, Result},
     engine::Engine,
     proto::{
         dequeue_service_server::DequeueServiceServer, item_service_server::ItemServiceServer,
@@ -41,11 +48,29 @@ struct Api {
     engine: Arc<Engine>,
 }
 
+impl Api {
+    /// The key is checked again, since a body may arrive long after its headers.
+    async fn open<T>(&self, request: tonic::Request<T>) -> Result<(Caller, T)> {
+        let (_, mut extensions, message) = request.into_parts();
+        let caller = extensions.remove().expect("every service is gated");
+        self.engine.keyring().confirm(&caller).await?;
+        Ok((caller, message))
+    }
+
+    /// The queue that a field names, if it is within the caller's bounds.
+    async fn queue(&self, caller: &Caller, field: &str, text: &str) -> Result<QueueRef> {
+        let queue = QueueRef::parse(field, text)?;
+        self.engine.check_bounds(caller, &queue).await?;
+        Ok(queue)
+    }
+}
+
 pub fn routes(engine: Arc<Engine>) -> Routes {
-    let api = Api { engine };
-    Routes::new(QueueServiceServer::new(api.clone()).max_decoding_message_size(MAX_REQUEST_BYTES))
-        .add_service(
-            ItemServiceServer::new(api.clone()).max_decoding_message_size(MAX_REQUEST_BYTES),
-        )
-        .add_service(DequeueServiceServer::new(api).max_decoding_message_size(MAX_REQUEST_BYTES))
+    let api = Api { engine: Arc::clone(&engine) };
+    let queues = QueueServiceServer::new(api.clone()).max_decoding_message_size(MAX_REQUEST_BYTES);
+    let items = ItemServiceServer::new(api.clone()).max_decoding_message_size(MAX_REQUEST_BYTES);
+    let leases = DequeueServiceServer::new(api).max_decoding_message_size(MAX_REQUEST_BYTES);
+    Routes::new(Gated::new(&engine, queues))
+        .add_service(Gated::new(&engine, items))
+        .add_service(Gated::new(&engine, leases))
 }

@@ -2,8 +2,8 @@
 
 use crate::{
     domain::{
-        Candidate, Error, Failure, FollowUps, LeaseToken, Load, Outcome, QueueRef, Report, Result,
-        Text, Until, Verdict, field,
+        Caller, Candidate, Error, Failure, FollowUps, LeaseToken, Load, Outcome, QueueRef, Report,
+        Result, Text, Until, Verdict, field,
     },
     proto::{self, ErrorKind, outcome::Kind, requeue_request},
 };
@@ -12,26 +12,34 @@ const MAX_FOLLOW_UPS: usize = 1000;
 
 /// The outer error is a malformed outcome, which refuses a whole call. The inner one refuses
 /// this outcome alone.
-pub fn check(kind: &Kind) -> Result<Result<Report>> {
+pub fn check(kind: &Kind, caller: &Caller) -> Result<Result<Report>> {
     let (token, notes, outcome) = match kind {
         Kind::Complete(given) => (&given.lease_token, &*given.notes, complete(given)),
         Kind::Fail(given) => (&given.lease_token, &*given.notes, Ok(fail(given)?)),
         Kind::Requeue(given) => (&given.lease_token, &*given.notes, Ok(requeue(given)?)),
-        Kind::Release(given) => {
-            (&given.lease_token, &*given.notes, Ok(Outcome::Release { on_hold: given.on_hold }))
-        }
+        Kind::Release(given) => (&given.lease_token, &*given.notes, Ok(release(given)?)),
         Kind::ExtendLease(given) => (&given.lease_token, "", Ok(extend(given)?)),
     };
     field::not_empty("lease_token", token)?;
-    let follow_ups = follow_ups(follow_ups_of(kind));
+    let follow_ups = follow_ups(follow_ups_of(kind), caller);
     Ok(outcome.and_then(|outcome| {
         let token = LeaseToken::decode(token).ok_or(Error::LeaseLost)?;
-        Ok(Report { token, outcome, notes: Text::remark(notes), follow_ups: follow_ups? })
+        Ok(Report {
+            token,
+            outcome,
+            notes: Text::remark(notes),
+            follow_ups: follow_ups?,
+            key_name: caller.name().cloned(),
+        })
     }))
 }
 
 /// As [`check`], with errors that say where in a Settle the outcome is.
-pub fn check_entry(index: usize, outcome: &proto::Outcome) -> Result<Result<Report>> {
+pub fn check_entry(
+    index: usize,
+    outcome: &proto::Outcome,
+    caller: &Caller,
+) -> Result<Result<Report>> {
     let Some(kind) = &outcome.kind else {
         let problem = "needs one of complete, fail, requeue, release or extend_lease";
         return Err(Error::invalid(format!("outcomes[{index}]"), problem));
@@ -44,7 +52,7 @@ pub fn check_entry(index: usize, outcome: &proto::Outcome) -> Result<Result<Repo
         Kind::ExtendLease(_) => "extend_lease",
     };
     let locate = |error: Error| error.within(&format!("outcomes[{index}].{name}"));
-    Ok(check(kind).map_err(locate)?.map_err(locate))
+    Ok(check(kind, caller).map_err(locate)?.map_err(locate))
 }
 
 pub fn follow_ups_of(kind: &Kind) -> &[proto::FollowUp] {
@@ -55,7 +63,7 @@ pub fn follow_ups_of(kind: &Kind) -> &[proto::FollowUp] {
 }
 
 /// Only neighbours are grouped, since a queue named in two ways must get them in order.
-fn follow_ups(given: &[proto::FollowUp]) -> Result<Vec<FollowUps>> {
+fn follow_ups(given: &[proto::FollowUp], caller: &Caller) -> Result<Vec<FollowUps>> {
     field::at_most("follow_ups", given, MAX_FOLLOW_UPS)?;
     let mut groups: Vec<FollowUps> = Vec::new();
     for (index, follow_up) in given.iter().enumerate() {
@@ -69,6 +77,7 @@ fn follow_ups(given: &[proto::FollowUp]) -> Result<Vec<FollowUps>> {
                     candidates: vec![candidate],
                     allow_partial: true,
                     are_follow_ups: true,
+                    key_name: caller.name().cloned(),
                     ..Load::default()
                 };
                 groups.push(FollowUps { queue, load, first_index: index });
@@ -118,6 +127,14 @@ fn requeue(given: &proto::RequeueRequest) -> Result<Outcome> {
         until: until.ok_or_else(|| Error::invalid("until", "needs a delay or a defer_time"))?,
         expire_time: field::time("expire_time", given.expire_time)?,
     })
+}
+
+fn release(given: &proto::ReleaseRequest) -> Result<Outcome> {
+    match (given.on_hold, given.even_if_late) {
+        (on_hold, false) => Ok(Outcome::Release { on_hold }),
+        (true, true) => Ok(Outcome::HoldEvenIfLate),
+        (false, true) => Err(Error::invalid("even_if_late", "needs on_hold")),
+    }
 }
 
 fn extend(given: &proto::ExtendLeaseRequest) -> Result<Outcome> {

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::{Api, replies};
 use crate::{
-    domain::{Action, Error, Filter, Operation, QueueRef, Result, Retry, Review, Text, field},
+    domain::{Action, Caller, Error, Filter, Operation, Result, Retry, Review, Text, field},
     engine::Selection,
     proto::{self, ChangeReport, ErrorKind, ItemSelection, ReviewStatus},
 };
@@ -14,18 +14,21 @@ const MAX_IDS: usize = 10_000;
 impl Api {
     pub(super) async fn operate(
         &self,
+        caller: &Caller,
         given: Option<ItemSelection>,
         action: Action,
     ) -> Result<Option<ChangeReport>> {
         let given = field::required("selection", given)?;
-        let queue = QueueRef::parse("selection.queue", &given.queue)?;
+        let queue = self.queue(caller, "selection.queue", &given.queue).await?;
         let operation = Operation {
             action,
             revoke_leases: given.revoke_leases,
             notes: Text::remark(&given.notes),
+            key_name: caller.name().cloned(),
         };
         let dry_run = given.dry_run;
-        let report = self.engine.operate(&queue, selection(given)?, operation, dry_run).await?;
+        let steps = self.engine.operate(&queue, selection(given)?, operation, dry_run);
+        let report = self.engine.keyring().while_welcome(caller, steps).await??;
         Ok(Some(replies::change_report(report)))
     }
 }

@@ -44,8 +44,8 @@ pub async fn unary(routes: Router, method: MethodDescriptor, request: Request<Bo
 
 /// The status is always 200: the last message tells how the call ended.
 pub async fn stream(routes: Router, method: MethodDescriptor, request: Request<Body>) -> Response {
-    let body = match Call::start(routes, method, request).await {
-        Err(status) => Body::from(last_message(Some(&status))),
+    match Call::start(routes, method, request).await {
+        Err(status) => refuse(Framing::Stream, &status),
         Ok(call) => {
             let messages = stream::unfold(Some(call), async |call| {
                 let mut call = call?;
@@ -54,9 +54,19 @@ pub async fn stream(routes: Router, method: MethodDescriptor, request: Request<B
                     ended => (last_message(ended.err().as_ref()), None),
                 })
             });
-            Body::from_stream(messages.map(Ok::<_, Infallible>))
+            stream_of(Body::from_stream(messages.map(Ok::<_, Infallible>)))
         }
-    };
+    }
+}
+
+pub fn refuse(framing: Framing, status: &Status) -> Response {
+    match framing {
+        Framing::Unary => error::response(status),
+        Framing::Stream => stream_of(Body::from(last_message(Some(status)))),
+    }
+}
+
+fn stream_of(body: Body) -> Response {
     ([(header::CONTENT_TYPE, Framing::Stream.content_type())], body).into_response()
 }
 

@@ -39,7 +39,9 @@ pub fn response(status: &Status) -> Response {
     let (_, number) = name_and_http_status(status.code());
     let http_status = StatusCode::from_u16(number).expect("each has three digits");
     let content_type = [(header::CONTENT_TYPE, Framing::Unary.content_type())];
-    (http_status, content_type, to_json(status).to_string()).into_response()
+    let challenge =
+        (status.code() == Code::Unauthenticated).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+    (http_status, content_type, challenge, to_json(status).to_string()).into_response()
 }
 
 pub fn to_json(status: &Status) -> Value {

@@ -5,15 +5,16 @@ use std::net::IpAddr;
 use axum::http::{HeaderValue, Request, header, uri::Authority};
 use tonic::Status;
 
-pub fn check<B>(request: &Request<B>, on_loopback: bool) -> Result<(), Status> {
+/// `trusts_loopback`: the server has no keys, and only its address keeps others out.
+pub fn check<B>(request: &Request<B>, trusts_loopback: bool) -> Result<(), Status> {
     let headers = request.headers();
     let host = request.uri().authority().cloned().or_else(|| {
         headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok())
     });
     // A page whose own name has been pointed at 127.0.0.1 is its own origin. Only Host tells.
-    if on_loopback && !host.as_ref().is_some_and(is_loopback) {
+    if trusts_loopback && !host.as_ref().is_some_and(is_loopback) {
         return Err(Status::permission_denied(
-            "the server listens on loopback, so Host must be localhost, 127.0.0.1 or [::1]",
+            "the server listens on loopback and has no API keys, so Host must be localhost, 127.0.0.1 or [::1]",
         ));
     }
     let is_own = |origin| host.as_ref().is_some_and(|host| is_origin_of(origin, host));

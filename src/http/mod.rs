@@ -9,6 +9,7 @@ mod request;
 use std::{
     convert::Infallible,
     net::SocketAddr,
+    sync::Arc,
     task::{Context, Poll},
 };
 
@@ -24,6 +25,7 @@ use tonic::{Status, service::Routes};
 use tower_service::Service;
 
 use self::request::Framing;
+use crate::{engine::Engine, grpc};
 
 const GREETING: &str = "This is a workqueue server. Call it with gRPC, with the `workqueue` \
     command, or by POSTing JSON to a path such as /workqueue.v1.QueueService/ListQueues\n";
@@ -36,19 +38,22 @@ pub struct OverTls;
 #[derive(Clone)]
 pub struct Gateway {
     routes: Router,
+    engine: Arc<Engine>,
     on_loopback: bool,
 }
 
 impl Gateway {
-    pub fn new(routes: Routes, address: SocketAddr) -> Self {
+    pub fn new(routes: Routes, engine: Arc<Engine>, address: SocketAddr) -> Self {
         Self {
             routes: routes.prepare().into_axum_router(),
+            engine,
             on_loopback: address.ip().to_canonical().is_loopback(),
         }
     }
 
     async fn answer(self, request: Request<Body>) -> Response {
-        if let Err(status) = guard::check(&request, self.on_loopback) {
+        let trusts_loopback = self.on_loopback && !self.engine.keyring().is_required();
+        if let Err(status) = guard::check(&request, trusts_loopback) {
             return error::response(&status);
         }
         let path = request.uri().path();
@@ -75,6 +80,12 @@ impl Gateway {
             let accepted = [("accept-post", expected)];
             return (StatusCode::UNSUPPORTED_MEDIA_TYPE, accepted, error::response(&status))
                 .into_response();
+        }
+        // The routes would refuse it too, but only after its body had been read here.
+        if method.parent_service().full_name() != tonic_health::pb::health_server::SERVICE_NAME
+            && let Err(status) = grpc::admit(&self.engine, path, request.headers()).await
+        {
+            return call::refuse(framing, &status);
         }
         match framing {
             Framing::Unary => call::unary(self.routes, method, request).await,

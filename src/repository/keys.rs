@@ -2,7 +2,7 @@
 
 use sea_orm::QueryResult;
 
-use super::{Transaction, failure::damaged};
+use super::{Store, Transaction, failure::damaged};
 use crate::domain::{ApiKey, KeyHash, Result, Time};
 
 /// Differs whenever the keys do.
@@ -22,7 +22,32 @@ fn decode(row: &QueryResult) -> Result<ApiKey> {
     })
 }
 
+impl Store {
+    /// Begins a transaction that may create and revoke keys.
+    pub async fn lock_keys(&self) -> Result<Transaction> {
+        Ok(self.lock_store().await?)
+    }
+}
+
 impl Transaction {
+    pub async fn add_key(&self, key: &ApiKey) -> Result<()> {
+        let mut sql = self.sql();
+        sql.push(
+            "INSERT INTO wq_keys (hash, name, role, queues, create_time) VALUES (?, ?, ?, ?, ?)",
+        )
+        .bind(key.hash.0.to_vec())
+        .bind(&*key.name)
+        .bind(key.role.name())
+        .bind(key.queues.join("\n"))
+        .bind(key.create_time.0);
+        self.execute(&mut sql).await.map(drop)
+    }
+
+    pub async fn revoke_key(&self, hash: KeyHash, now: Time) -> Result<()> {
+        let sql = "UPDATE wq_keys SET revoke_time = ? WHERE hash = ?";
+        self.execute(self.sql().push(sql).bind(now.0).bind(hash.0.to_vec())).await.map(drop)
+    }
+
     pub async fn keys_version(&self) -> Result<KeysVersion> {
         let sql =
             "SELECT count(*), count(revoke_time), max(create_time), max(revoke_time) FROM wq_keys";

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use prost::Message;
 use sea_orm::{
-    ColumnTrait, EntityTrait, FromQueryResult, QueryFilter, QueryOrder, QuerySelect, Set,
-    sea_query::Expr,
+    ColumnTrait, EntityTrait, FromQueryResult, QueryFilter, QueryOrder, QuerySelect, QueryTrait,
+    Set, sea_query::Expr,
 };
 use uuid::Uuid;
 
@@ -136,9 +136,15 @@ impl Transaction {
     }
 
     /// In the order of their folded names: up to `limit`, and at most one more than fit a reply.
-    pub async fn list_queues(&self, after: &str, limit: usize) -> Result<Vec<Queue>> {
+    pub async fn list_queues(
+        &self,
+        among: Option<&[String]>,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<Queue>> {
         let select = queue::Entity::find()
             .filter(queue::Column::FoldedName.gt(after))
+            .apply_if(among, |select, names| select.filter(queue::Column::FoldedName.is_in(names)))
             .order_by_asc(queue::Column::FoldedName);
         let sizes = select
             .clone()

@@ -1,5 +1,6 @@
 //! Start-up and shutdown of one replica.
 
+mod exposure;
 mod routes;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
@@ -32,6 +33,8 @@ pub struct Settings {
     /// A file path or a `postgres://` URL.
     pub database: String,
     pub clock_offset: ClockOffset,
+    /// Lets a store that has never had a key be served beyond loopback.
+    pub allow_anonymous: bool,
     /// Mail needs both of these.
     pub smtp_url: Option<String>,
     pub mail_from: Option<String>,
@@ -46,6 +49,7 @@ impl Settings {
             listen,
             database: database.to_owned(),
             clock_offset: ClockOffset::default(),
+            allow_anonymous: false,
             smtp_url: None,
             mail_from: None,
             webhook_allow: Vec::new(),
@@ -80,6 +84,10 @@ impl Server {
         let store = Store::open(&settings.database, settings.clock_offset).await?;
         info!("data is in the {}", store.location());
         let keyring = Keyring::load(&store).await?;
+        if let Err(error) = exposure::check(address, &keyring, settings.allow_anonymous) {
+            store.close().await;
+            return Err(error);
+        }
         let engine = Engine::start(store, keyring, Box::new(couriers));
         let (routes, health) = routes::all(Arc::clone(&engine))?;
         routes::report_health(&health, ServingStatus::Serving).await;
@@ -93,7 +101,7 @@ impl Server {
             .http2_max_pending_accept_reset_streams(Some(MAX_STREAMS as usize))
             .accept_http1(true)
             .serve_with_incoming_shutdown(
-                Gateway::new(routes, address),
+                Gateway::new(routes, Arc::clone(&engine), address),
                 incoming,
                 stopping.clone().cancelled_owned(),
             );

@@ -5,7 +5,11 @@ use std::sync::Arc;
 use tonic::service::Routes;
 use tonic_health::{ServingStatus, server::HealthReporter};
 
-use crate::{engine::Engine, grpc, proto};
+use crate::{
+    engine::Engine,
+    grpc::{self, Gated},
+    proto,
+};
 
 pub fn all(engine: Arc<Engine>) -> anyhow::Result<(Routes, HealthReporter)> {
     let (reporter, health) = tonic_health::server::health_reporter();
@@ -16,10 +20,10 @@ pub fn all(engine: Arc<Engine>) -> anyhow::Result<(Routes, HealthReporter)> {
             // grpcurl needs these to print an error's details.
             .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
     };
-    let routes = grpc::routes(engine)
+    let routes = grpc::routes(Arc::clone(&engine))
         .add_service(health)
-        .add_service(reflection().build_v1()?)
-        .add_service(reflection().build_v1alpha()?);
+        .add_service(Gated::new(&engine, reflection().build_v1()?))
+        .add_service(Gated::new(&engine, reflection().build_v1alpha()?));
     Ok((routes, reporter))
 }
 

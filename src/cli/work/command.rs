@@ -48,6 +48,8 @@ impl Running {
     pub fn start(words: &[OsString], item: &Item) -> io::Result<Self> {
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).envs(environment::of(item)).kill_on_drop(true);
+        // The command handles items' inputs, and must not be able to act as the worker.
+        command.env_remove("WORKQUEUE_API_KEY");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (child, group) = ProcessGroup::spawn(command)?;
         let give_up = CancellationToken::new();

@@ -10,9 +10,9 @@ use super::{lease::Held, log::Log};
 use crate::{
     client::{self, Client},
     proto::{
-        self, DequeueFilter, DequeueRequest, ExtendLeaseRequest, GetQueueStatsRequest,
-        HoldItemsRequest, IdleReason, ItemFilter, ItemOrder, ItemSelection, ItemState,
-        ListItemsRequest, Refusal, SettleRequest,
+        self, DequeueFilter, DequeueRequest, ExtendLeaseRequest, GetQueueStatsRequest, IdleReason,
+        ItemFilter, ItemOrder, ItemState, ListItemsRequest, Refusal, ReleaseRequest, SettleRequest,
+        outcome::Kind,
     },
 };
 
@@ -66,18 +66,16 @@ impl Link {
         self.observe(self.client.leases().extend_lease(request).await).map(drop)
     }
 
-    /// Returns whether the item was QUEUED, and is now on hold.
-    pub async fn hold(&self, id: &str, notes: &str) -> Result<bool, Status> {
-        let selection = Some(ItemSelection {
-            queue: self.dequeue.queue.clone(),
-            ids: vec![id.to_owned()],
+    /// For a lease that has run out. Returns whether its item was to be retried, and is now on hold.
+    pub async fn hold(&self, token: &str, notes: &str) -> Result<bool, Status> {
+        let release = ReleaseRequest {
+            lease_token: token.to_owned(),
             notes: notes.to_owned(),
-            ..Default::default()
-        });
-        let request = HoldItemsRequest { selection };
-        let reply =
-            self.persist(|| async { self.client.items().hold_items(request.clone()).await });
-        Ok(reply.await?.report.is_some_and(|report| report.changed > 0))
+            on_hold: true,
+            even_if_late: true,
+        };
+        let outcome = proto::Outcome { kind: Some(Kind::Release(release)) };
+        Ok(self.settle(outcome, false).await?.result == Ok(ItemState::OnHold))
     }
 
     /// Of the items that match the filter.

@@ -135,9 +135,11 @@ impl Outcome {
                 notes: notes.clone(),
                 expire_time: None,
             }),
-            Self::Release { notes } => {
-                Kind::Release(ReleaseRequest { lease_token, notes: notes.clone(), on_hold: false })
-            }
+            Self::Release { notes } => Kind::Release(ReleaseRequest {
+                lease_token,
+                notes: notes.clone(),
+                ..Default::default()
+            }),
         };
         proto::Outcome { kind: Some(kind) }
     }

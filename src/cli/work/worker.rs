@@ -199,7 +199,7 @@ impl Worker {
 
     /// Once a lease has ended, only this can keep the item from being retried.
     async fn hold(&self, held: &Held) -> bool {
-        let call = self.link.hold(&held.item.id, WHY_HELD);
+        let call = self.link.hold(&held.token, WHY_HELD);
         matches!(with_grace(&self.stops.commands, LAST_CALL, call).await, Some(Ok(true)))
     }
 
@@ -207,7 +207,7 @@ impl Worker {
     async fn settle(&self, held: &Held, outcome: &Outcome, next: bool) -> anyhow::Result<Settled> {
         let call = self.link.settle(outcome.to_message(&held.token), next);
         let settled = with_grace(&self.stops.commands, LAST_CALL, call).await;
-        let id = &held.item.id;
-        Ok(settled.with_context(|| format!("the server never got the outcome of item {id}"))??)
+        let unreported = || format!("the server never took the outcome of item {}", held.item.id);
+        settled.with_context(unreported)?.with_context(unreported)
     }
 }

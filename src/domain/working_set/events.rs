@@ -9,11 +9,12 @@ use crate::{
 /// Who or what is behind an event.
 pub(in crate::domain) struct Cause<'a> {
     pub by_worker: bool,
+    pub key_name: Option<&'a str>,
     pub notes: &'a Text,
 }
 
 impl Cause<'_> {
-    pub const SILENT: Self = Self { by_worker: false, notes: &Text::Empty };
+    pub const SILENT: Self = Self { by_worker: false, key_name: None, notes: &Text::Empty };
 }
 
 impl WorkingSet {
@@ -29,9 +30,10 @@ impl WorkingSet {
         }
         let failed = event_type == EventType::ItemFailed;
         let has_failure = failed || event_type == EventType::ItemRetryScheduled;
-        let actor = item.worker.as_deref().filter(|_| cause.by_worker);
+        let worker = item.worker.as_deref().filter(|_| cause.by_worker);
         let event = Event {
-            actor: actor.unwrap_or_default().to_owned(),
+            worker: worker.unwrap_or_default().to_owned(),
+            key_name: cause.key_name.unwrap_or_default().to_owned(),
             notes: cause.notes.as_str().to_owned(),
             item_number: item.key.number(),
             item_id: item.id.as_bytes().to_vec(),
@@ -49,8 +51,13 @@ impl WorkingSet {
         self.changes.activity = self.changes.activity.or(reading);
     }
 
-    pub(in crate::domain) fn record_queue_event(&mut self, event_type: EventType) {
-        self.record(event_type, Event::default());
+    pub(in crate::domain) fn record_queue_event(
+        &mut self,
+        event_type: EventType,
+        key_name: Option<&str>,
+    ) {
+        let key_name = key_name.unwrap_or_default().to_owned();
+        self.record(event_type, Event { key_name, ..Event::default() });
     }
 
     pub(super) fn record(&mut self, event_type: EventType, event: Event) {

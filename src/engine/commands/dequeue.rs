@@ -4,8 +4,9 @@ use tokio::time::Instant;
 
 use super::Settle;
 use crate::{
-    domain::{Claim, Dequeued, Needs, Outcome, Report, Result, Text, WorkingSet},
+    domain::{Caller, Claim, Dequeued, Needs, Outcome, QueueRef, Report, Result, Text, WorkingSet},
     engine::{
+        Answer, Engine,
         job::{Command, Weight},
         session::Session,
     },
@@ -51,6 +52,28 @@ impl Command for Dequeue {
 
     fn undo(&self, reply: Dequeued) -> Option<Settle> {
         give_back(&self.claim, reply)
+    }
+}
+
+impl Engine {
+    /// A key that is revoked during the wait ends it, and gets nothing.
+    pub async fn dequeue(
+        &self,
+        caller: &Caller,
+        queue: &QueueRef,
+        command: Dequeue,
+    ) -> Result<Answer<Dequeued>> {
+        if command.wait_until.is_none() {
+            return self.execute(queue, command).await;
+        }
+        let claim = command.claim.clone();
+        let answer = self.keyring.while_welcome(caller, self.execute(queue, command)).await??;
+        let Err(refusal) = self.keyring.confirm(caller).await else { return Ok(answer) };
+        // Not even a repeat can have them now.
+        if let Some(release) = give_back(&Claim { request_id: None, ..claim }, answer.reply) {
+            Box::pin(self.execute(&QueueRef::Id(answer.queue.id), release)).await?;
+        }
+        Err(refusal)
     }
 }
 
@@ -100,7 +123,13 @@ pub(super) fn give_back(claim: &Claim, dequeued: Dequeued) -> Option<Settle> {
     let tokens = dequeued.items.iter().filter_map(|item| item.lease_token());
     let outcome = || Outcome::Release { on_hold: false };
     let release = |token| {
-        Ok(Report { token, outcome: outcome(), notes: Text::Empty, follow_ups: Vec::new() })
+        Ok(Report {
+            token,
+            outcome: outcome(),
+            notes: Text::Empty,
+            follow_ups: Vec::new(),
+            key_name: None,
+        })
     };
     Some(Settle {
         reports: tokens.map(release).collect(),

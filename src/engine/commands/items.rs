@@ -1,7 +1,9 @@
 use std::{slice, sync::Arc};
 
 use crate::{
-    domain::{Admitted, Candidate, Edit, Error, Item, Load, Needs, Result, Rules, WorkingSet},
+    domain::{
+        Admitted, Caller, Candidate, Edit, Error, Item, Load, Needs, Result, Rules, WorkingSet,
+    },
     engine::{
         job::{Command, Weight},
         session::Session,
@@ -39,10 +41,11 @@ impl Command for CreateItems {
 pub struct CreateItem(CreateItems);
 
 impl CreateItem {
-    pub fn new(candidate: Candidate, skip_duplicates: bool) -> Self {
+    pub fn new(candidate: Candidate, skip_duplicates: bool, caller: &Caller) -> Self {
         Self(CreateItems(Arc::new(Load {
             candidates: vec![candidate],
             skip_duplicates,
+            key_name: caller.name().cloned(),
             ..Load::default()
         })))
     }

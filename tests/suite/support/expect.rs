@@ -16,6 +16,8 @@ fn code_of(reason: &str) -> Code {
         }
         "VERSION_CONFLICT" => Code::Aborted,
         "CURSOR_EXPIRED" => Code::OutOfRange,
+        "INVALID_KEY" => Code::Unauthenticated,
+        "NOT_ALLOWED" => Code::PermissionDenied,
         "OVERLOADED" | "STORE_FULL" => Code::ResourceExhausted,
         "STORE_UNAVAILABLE" | "SHUTTING_DOWN" => Code::Unavailable,
         _ => panic!("the contract has no reason {reason}"),
