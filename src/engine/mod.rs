@@ -86,7 +86,8 @@ impl Engine {
             closed: CancellationToken::new(),
             tasks: TaskTracker::new(),
         });
-        engine.tasks.spawn(writer::run(Arc::clone(&engine), messages));
+        let writer = writer::run(Arc::clone(&engine), messages);
+        engine.store.spawn_writer(engine.tasks.track_future(writer));
         engine.spawn_duty(alarm::run::<timers::Timers>(Arc::clone(&engine)));
         engine.spawn_duty(alarm::run::<sending::Outboxes>(Arc::clone(&engine)));
         engine.spawn_duty(keyring::keep_fresh(Arc::clone(&engine)));

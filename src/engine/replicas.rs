@@ -78,6 +78,9 @@ pub async fn announce(engine: Arc<Engine>) {
 pub async fn listen(engine: Arc<Engine>) {
     loop {
         if let Err(error) = hear_notices(&engine).await {
+            if engine.metrics.hears_replicas.set(0) == 1 {
+                engine.metrics.hearing_breaks.inc();
+            }
             warn!("cannot hear other replicas, and polls meanwhile: {error}");
         }
         sleep(POLL).await;
@@ -88,6 +91,7 @@ async fn hear_notices(engine: &Engine) -> anyhow::Result<()> {
     let Some(mut listener) = engine.store.listen().await? else {
         return Ok(());
     };
+    engine.metrics.hears_replicas.set(1);
     loop {
         let _ = engine.refresh(listener.next().await?).await;
     }

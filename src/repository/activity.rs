@@ -2,7 +2,7 @@
 
 use prost::Message;
 
-use super::{Transaction, failure::damaged, rows::Rows};
+use super::{Transaction, failure::damaged, row::Row, rows::Rows};
 use crate::domain::{Activity, QueueKey, Result};
 
 impl Transaction {
@@ -26,12 +26,10 @@ impl Transaction {
             .bind(queue.last_row())
             .rows(Rows::of("start", minutes.iter().map(|minute| queue.row(*minute))))
             .push(" ORDER BY v.start");
-        let decode = |row: &sea_orm::QueryResult| {
-            let totals: Option<Vec<u8>> = row.try_get_by_index(0)?;
+        let decode = |row: &Row| {
+            let totals: Option<&[u8]> = row.get(0)?;
             totals
-                .map(|totals| {
-                    Activity::decode(totals.as_slice()).map_err(|_| damaged("a queue's activity"))
-                })
+                .map(|totals| Activity::decode(totals).map_err(|_| damaged("a queue's activity")))
                 .transpose()
         };
         self.query(&mut sql).await?.iter().map(decode).collect()

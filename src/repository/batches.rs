@@ -61,7 +61,7 @@ impl Transaction {
             queue.first_row(),
             queue.row(last_number)
         );
-        Entity::delete_many().filter(Expr::cust(of_that_time)).exec(&self.db).await?;
+        self.db.change(Entity::delete_many().filter(Expr::cust(of_that_time))).await?;
         Ok(())
     }
 
@@ -72,7 +72,7 @@ impl Transaction {
         removed: &[i64],
     ) -> Result<()> {
         for key in removed {
-            Entity::delete_by_id(*key).exec(&self.db).await?;
+            self.db.change(Entity::delete_by_id(*key)).await?;
         }
         for batch in saved {
             let row = Model {
@@ -92,10 +92,8 @@ impl Transaction {
                 Column::FinishTime,
                 Column::Counts,
             ]);
-            Entity::insert(row.into_active_model())
-                .on_conflict(replace)
-                .exec_without_returning(&self.db)
-                .await?;
+            let insert = Entity::insert(row.into_active_model()).on_conflict(replace);
+            self.db.change(insert).await?;
         }
         Ok(())
     }
@@ -113,6 +111,6 @@ impl Transaction {
                 finish_time: row.finish_time.map(Time),
             })
         };
-        select.all(&self.db).await?.into_iter().map(decode).collect()
+        self.db.models(select).await?.into_iter().map(decode).collect()
     }
 }

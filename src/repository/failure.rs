@@ -1,36 +1,69 @@
-//! What callers are told when the store fails. The cause goes to the log.
+//! Why the store failed. Callers are told only the kind of failure; the cause goes to the log.
 
+use rusqlite::ErrorCode;
 use sea_orm::{DbErr, RuntimeErr};
 use tracing::error;
 
 use crate::domain::Error;
 
-/// SQLITE_FULL, and PostgreSQL's disk_full.
-const DISK_FULL: [&str; 2] = ["13", "53100"];
+const DISK_FULL: &str = "53100";
 
-impl From<DbErr> for Error {
-    fn from(cause: DbErr) -> Self {
-        error!("the store failed: {cause}");
-        match code_of(&cause) {
-            Some(code) if DISK_FULL.contains(&code.as_str()) => Self::StoreFull,
-            _ => Self::StoreUnavailable,
+#[derive(Debug, thiserror::Error)]
+pub enum Cause {
+    #[error("{0}")]
+    Sqlite(rusqlite::Error),
+    #[error("{0}")]
+    Postgres(DbErr),
+    #[error("the database has stopped answering")]
+    Silent,
+    #[error("the store is closed")]
+    Closed,
+    #[error("column {0} of a row is no {1}")]
+    Column(usize, &'static str),
+    #[error("{0} cannot be read")]
+    Damaged(&'static str),
+}
+
+// Not as sources: the drivers' messages repeat their own sources already.
+impl From<rusqlite::Error> for Cause {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Sqlite(error)
+    }
+}
+
+impl From<DbErr> for Cause {
+    fn from(error: DbErr) -> Self {
+        Self::Postgres(error)
+    }
+}
+
+impl Cause {
+    /// Whether PostgreSQL refused a statement with this SQLSTATE.
+    pub fn has_code(&self, code: &str) -> bool {
+        let Self::Postgres(DbErr::Conn(error) | DbErr::Exec(error) | DbErr::Query(error)) = self
+        else {
+            return false;
+        };
+        let RuntimeErr::SqlxError(error) = error else { return false };
+        error.as_database_error().and_then(|error| error.code()).is_some_and(|given| given == code)
+    }
+
+    fn is_full_disk(&self) -> bool {
+        match self {
+            Self::Sqlite(error) => error.sqlite_error_code() == Some(ErrorCode::DiskFull),
+            cause => cause.has_code(DISK_FULL),
         }
     }
 }
 
-/// The database's own code for an error.
-pub fn code_of(error: &DbErr) -> Option<String> {
-    match error {
-        DbErr::Conn(RuntimeErr::SqlxError(cause))
-        | DbErr::Exec(RuntimeErr::SqlxError(cause))
-        | DbErr::Query(RuntimeErr::SqlxError(cause)) => {
-            Some(cause.as_database_error()?.code()?.into_owned())
-        }
-        _ => None,
+impl From<Cause> for Error {
+    fn from(cause: Cause) -> Self {
+        error!("the store failed: {cause}");
+        if cause.is_full_disk() { Self::StoreFull } else { Self::StoreUnavailable }
     }
 }
 
 /// The store holds something that this program would never have written.
-pub fn damaged(what: &str) -> Error {
-    DbErr::Custom(format!("{what} cannot be read")).into()
+pub fn damaged(what: &'static str) -> Error {
+    Cause::Damaged(what).into()
 }

@@ -66,6 +66,6 @@ impl Transaction {
         let decode = |row: history::Model| {
             Ok((row.version, Event::decode(row.event.as_slice()).map_err(|_| damaged("an event"))?))
         };
-        rows.all(&self.db).await?.into_iter().map(decode).collect()
+        self.db.models(rows).await?.into_iter().map(decode).collect()
     }
 }

@@ -79,10 +79,8 @@ impl Transaction {
                 .query(sql.rows(Rows::of("wanted", ordering_keys.iter().map(|key| &**key))))
                 .await?
             {
-                let (key, turn, blocked, unresolved): (String, _, _, _) =
-                    row.try_get_many_by_index()?;
-                let firsts: [Option<i64>; 3] = [turn, blocked, unresolved];
-                lines.push((key.into(), Line(firsts.map(|key| key.map(ItemKey)))));
+                let firsts: [Option<i64>; 3] = [row.get(1)?, row.get(2)?, row.get(3)?];
+                lines.push((row.get::<&str>(0)?.into(), Line(firsts.map(|key| key.map(ItemKey)))));
             }
         }
         Ok(lines)
@@ -102,9 +100,8 @@ impl Transaction {
         let row = self
             .query(sql.bind(queue.0).bind(queue.first_row()).bind(queue.last_row()))
             .await?
-            .pop();
-        let (later, since_creation): (Option<i64>, Option<i64>) =
-            row.map(|row| row.try_get_many_by_index()).transpose()?.unwrap_or_default();
+            .remove(0);
+        let (later, since_creation): (Option<i64>, Option<i64>) = (row.get(0)?, row.get(1)?);
         Ok(later.into_iter().chain(since_creation).min().map(Time))
     }
 
@@ -120,11 +117,7 @@ impl Transaction {
             "SELECT key, timer FROM wq_items WHERE queue = ? AND timer >= ? ORDER BY timer LIMIT ?",
         );
         let rows = self.query(sql.bind(queue.0).bind(floor.0).bind(limit as i64)).await?;
-        let decode = |row: &sea_orm::QueryResult| {
-            let (key, timer) = row.try_get_many_by_index()?;
-            Ok((ItemKey(key), Time(timer)))
-        };
-        rows.iter().map(decode).collect()
+        rows.iter().map(|row| Ok((ItemKey(row.get(0)?), Time(row.get(1)?)))).collect()
     }
 
     async fn key_for_each<T: Sync>(
@@ -150,6 +143,6 @@ impl Transaction {
 
     pub(super) async fn query_keys(&self, sql: &mut Sql) -> Result<Vec<ItemKey>> {
         let rows = self.query(sql).await?;
-        rows.iter().map(|row| Ok(ItemKey(row.try_get_by_index(0)?))).collect()
+        rows.iter().map(|row| Ok(ItemKey(row.get(0)?))).collect()
     }
 }

@@ -1,16 +1,19 @@
 //! Reading items by key.
 
 use std::{
-    str::{FromStr, Split},
     sync::{Arc, LazyLock},
     time::Duration,
 };
 
 use foldhash::HashMap;
-use sea_orm::{QueryResult, TryGetable};
 use uuid::Uuid;
 
-use super::{Transaction, failure::damaged, rows::Rows};
+use super::{
+    Transaction,
+    failure::damaged,
+    row::{Field, Row},
+    rows::Rows,
+};
 use crate::domain::{
     BatchRef, Failure, Filter, Item, ItemKey, Lease, Result, Review, Standing, Tags, Text, Time,
     Trail,
@@ -23,22 +26,21 @@ const INLINE_BYTES: usize = 2048;
 const TEXTS: [&str; 6] =
     ["input", "output", "notes", "progress", "failure_code", "failure_message"];
 
-// Both lists are in the order that `decode_item` reads them.
-const NUMBERS: &str = "i.key, input_hash, create_time, priority, defer_time, due_time, state,
-    error_kind, octet_length(ready_rank), ready_time, attempt, retry_count, requeue_count,
-    lease_duration, lease_expire_time, lease_end, start_time, finish_time, failure_kind, version,
-    risk_time, expire_time, sla_status, review_status, failed_in, standing, timer, batch";
-const OTHERS: &str = "id, name, reference, worker, lease_secret, request_id, trail, ordering_key,
-    tags, reviewer,
-    CASE WHEN batch IS NOT NULL THEN (SELECT name FROM wq_batches WHERE key = b.batch) END";
-
-/// The numbers come as one text, since the driver's cost for each column is most of a read.
+/// In the order that `decode_item` reads them.
 static ITEM_COLUMNS: LazyLock<String> = LazyLock::new(|| {
-    let sizes = TEXTS.map(|text| format!("octet_length({text})"));
-    let numbers = format!("{NUMBERS}, {}", sizes.join(", ")).replace(',', ", ',',");
-    let texts = TEXTS
-        .map(|text| format!("CASE WHEN octet_length({text}) <= {INLINE_BYTES} THEN {text} END"));
-    format!("concat({numbers}), {OTHERS}, {}", texts.join(", "))
+    let texts = TEXTS.map(|text| {
+        let size = format!("octet_length({text})");
+        format!("{size}, CASE WHEN {size} <= {INLINE_BYTES} THEN {text} END")
+    });
+    format!(
+        "i.key, id, name, reference, input_hash, create_time, priority, defer_time, due_time, state,
+         error_kind, ready_rank IS NOT NULL, ready_time, attempt, retry_count, requeue_count, worker,
+         lease_secret, request_id, lease_duration, lease_expire_time, lease_end, start_time,
+         finish_time, failure_kind, version, trail, ordering_key, tags, risk_time, expire_time,
+         sla_status, review_status, reviewer, failed_in, standing, timer, batch,
+         CASE WHEN batch IS NOT NULL THEN (SELECT name FROM wq_batches WHERE key = b.batch) END, {}",
+        texts.join(", ")
+    )
 });
 
 impl Transaction {
@@ -46,9 +48,7 @@ impl Transaction {
     pub async fn items(&self, keys: &[ItemKey]) -> Result<Vec<Item>> {
         let mut found = HashMap::default();
         for row in self.select_by_key(&ITEM_COLUMNS, keys).await? {
-            let mut fields = Fields::of(&row);
-            let numbers: String = fields.next()?;
-            let item = decode_item(&mut fields, &mut Numbers(numbers.split(',')))?;
+            let item = decode_item(&mut Fields::of(&row))?;
             found.insert(item.key, item);
         }
         Ok(keys.iter().filter_map(|key| found.remove(key)).collect())
@@ -91,10 +91,11 @@ impl Transaction {
         );
         let mut matches = HashMap::default();
         for row in self.select_by_key(&short, keys).await? {
-            let (key, hash, mut input): (_, i64, Option<Vec<u8>>) = row.try_get_many_by_index()?;
+            let (key, hash, mut input): (_, i64, Option<Vec<u8>>) =
+                (row.get(0)?, row.get(1)?, row.get(2)?);
             if input.is_none() {
                 let row = self.select_by_key("input", &[ItemKey(key)]).await?.pop();
-                input = row.map(|row| row.try_get_by_index(0)).transpose()?.flatten();
+                input = row.map(|row| row.get(0)).transpose()?.flatten();
             }
             if input.is_some_and(|input| filter.matches_input(&input)) {
                 matches.insert(ItemKey(key), hash);
@@ -103,7 +104,7 @@ impl Transaction {
         Ok(keys.iter().filter_map(|key| matches.remove_entry(key)).collect())
     }
 
-    async fn select_by_key(&self, columns: &str, keys: &[ItemKey]) -> Result<Vec<QueryResult>> {
+    async fn select_by_key(&self, columns: &str, keys: &[ItemKey]) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
         for keys in keys.chunks(self.dialect.max_rows()) {
             let mut sql = self.sql();
@@ -115,59 +116,62 @@ impl Transaction {
     }
 }
 
-fn decode_item(fields: &mut Fields, numbers: &mut Numbers) -> Result<Item> {
+fn decode_item(fields: &mut Fields) -> Result<Item> {
     let mut item = Item {
-        key: ItemKey(numbers.next()?),
+        key: ItemKey(fields.next()?),
         id: fields.next()?,
         name: fields.label()?,
         reference: fields.label()?,
-        input_hash: numbers.next()?,
-        create_time: Time(numbers.next()?),
-        priority: numbers.next()?,
-        defer_time: numbers.time()?,
-        due_time: numbers.time()?,
-        state: variant(numbers.next()?)?,
-        error_kind: variant(numbers.next()?)?,
-        ready: numbers.optional::<usize>()?.is_some(),
-        ready_time: numbers.time()?,
-        attempt: numbers.next()?,
-        retry_count: numbers.next()?,
-        requeue_count: numbers.next()?,
+        input_hash: fields.next()?,
+        create_time: Time(fields.next()?),
+        priority: fields.next()?,
+        defer_time: fields.time()?,
+        due_time: fields.time()?,
+        state: variant(fields.next()?)?,
+        error_kind: variant(fields.next()?)?,
+        ready: fields.next()?,
+        ready_time: fields.time()?,
+        attempt: fields.next()?,
+        retry_count: fields.next()?,
+        requeue_count: fields.next()?,
         worker: fields.label()?,
-        lease: decode_lease(fields, numbers)?,
-        start_time: numbers.time()?,
-        finish_time: numbers.time()?,
-        last_failure: Failure { kind: variant(numbers.next()?)?, ..Failure::default() },
-        version: numbers.next()?,
+        lease: decode_lease(fields)?,
+        start_time: fields.time()?,
+        finish_time: fields.time()?,
+        last_failure: Failure { kind: variant(fields.next()?)?, ..Failure::default() },
+        version: fields.next()?,
         trail: Trail(fields.next()?),
         ordering_key: fields.label()?,
         tags: Tags(fields.label()?),
-        risk_time: numbers.time()?,
-        expire_time: numbers.time()?,
-        sla_status: variant(numbers.next()?)?,
-        review: Review { status: variant(numbers.next()?)?, reviewer: fields.label()? },
-        failed_in: numbers.optional()?,
-        blocked: numbers.optional()? == Some(Standing::Blocked as i32),
-        remove_time: numbers.time()?,
-        batch: numbers.optional()?.zip(fields.label()?).map(|(key, name)| BatchRef { key, name }),
+        risk_time: fields.time()?,
+        expire_time: fields.time()?,
+        sla_status: variant(fields.next()?)?,
+        review: Review { status: variant(fields.next()?)?, reviewer: fields.label()? },
+        failed_in: fields.next()?,
+        blocked: fields.next::<Option<i32>>()? == Some(Standing::Blocked as i32),
+        remove_time: fields.time()?,
+        batch: fields
+            .next::<Option<_>>()?
+            .zip(fields.label()?)
+            .map(|(key, name)| BatchRef { key, name }),
         ..Item::default()
     };
     // Only a finished item's timer is that of its removal.
     item.remove_time = item.finish_time.and(item.remove_time);
     for text in item.texts_mut() {
-        let (size, inline) = (numbers.optional()?.unwrap_or(0), fields.text()?);
+        let (size, inline) = (fields.next::<Option<i32>>()?.unwrap_or(0) as usize, fields.text()?);
         *text = if size > INLINE_BYTES { Text::Stored(size) } else { inline };
     }
     Ok(item)
 }
 
-fn decode_lease(fields: &mut Fields, numbers: &mut Numbers) -> Result<Option<Lease>> {
+fn decode_lease(fields: &mut Fields) -> Result<Option<Lease>> {
     let (secret, request_id): (Option<Uuid>, Option<Uuid>) = (fields.next()?, fields.next()?);
-    let (duration, expire_time) = (numbers.optional()?, numbers.time()?);
-    let end = numbers.optional()?.map(variant).transpose()?;
+    let (duration, expire_time) = (fields.next::<Option<i64>>()?, fields.time()?);
+    let end = fields.next::<Option<_>>()?.map(variant).transpose()?;
     Ok(secret.zip(duration).zip(expire_time).map(|((secret, duration), expire_time)| Lease {
         secret,
-        duration: Duration::from_micros(duration),
+        duration: Duration::from_micros(duration.unsigned_abs()),
         expire_time,
         request_id: request_id.filter(|id| !id.is_nil()),
         end,
@@ -178,46 +182,32 @@ fn variant<T: TryFrom<i32>>(number: i32) -> Result<T> {
     T::try_from(number).map_err(|_| damaged("an item's state"))
 }
 
-/// A row's numbers, one after another. NULL is an empty text.
-struct Numbers<'a>(Split<'a, char>);
-
-impl Numbers<'_> {
-    fn optional<T: FromStr>(&mut self) -> Result<Option<T>> {
-        let text = self.0.next().filter(|text| !text.is_empty());
-        text.map(str::parse).transpose().map_err(|_| damaged("an item's number"))
-    }
-
-    fn next<T: FromStr>(&mut self) -> Result<T> {
-        self.optional()?.ok_or_else(|| damaged("an item's number"))
-    }
-
-    fn time(&mut self) -> Result<Option<Time>> {
-        Ok(self.optional()?.map(Time))
-    }
-}
-
 /// A row's columns, one after another.
 struct Fields<'a> {
-    row: &'a QueryResult,
+    row: &'a Row,
     index: usize,
 }
 
 impl<'a> Fields<'a> {
-    fn of(row: &'a QueryResult) -> Self {
+    fn of(row: &'a Row) -> Self {
         Self { row, index: 0 }
     }
 
-    fn next<T: TryGetable>(&mut self) -> Result<T> {
+    fn next<T: Field<'a>>(&mut self) -> Result<T> {
         self.index += 1;
-        Ok(self.row.try_get_by_index(self.index - 1)?)
+        Ok(self.row.get(self.index - 1)?)
+    }
+
+    fn time(&mut self) -> Result<Option<Time>> {
+        Ok(self.next::<Option<_>>()?.map(Time))
     }
 
     fn label(&mut self) -> Result<Option<Arc<str>>> {
-        Ok(self.next::<Option<String>>()?.map(Arc::from))
+        Ok(self.next::<Option<&str>>()?.map(Arc::from))
     }
 
     fn text(&mut self) -> Result<Text> {
-        let bytes = self.next::<Option<Vec<u8>>>()?.unwrap_or_default();
-        str::from_utf8(&bytes).map(Text::new).map_err(|_| damaged("an item's text"))
+        let bytes = self.next::<Option<&[u8]>>()?.unwrap_or_default();
+        str::from_utf8(bytes).map(Text::new).map_err(|_| damaged("an item's text"))
     }
 }

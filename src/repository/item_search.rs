@@ -186,7 +186,7 @@ impl Transaction {
                  WHERE place > ? AND place < ? LIMIT {MANY}) AS first"
             ));
             let row = self.query(sql.bind(start).bind(end)).await?.pop();
-            counts.push((row.map(|row| row.try_get_by_index::<i64>(0)).transpose()?, tag));
+            counts.push((row.map(|row| row.get::<i64>(0)).transpose()?, tag));
         }
         Ok(counts.into_iter().min().map(|(_, tag)| tag))
     }

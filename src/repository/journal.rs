@@ -1,11 +1,11 @@
 //! Appending to a queue's journal, reading it, and trimming it.
 
 use prost::Message;
-use sea_orm::QueryResult;
 
 use super::{
     Transaction,
     failure::damaged,
+    row::Row,
     rows::{Cell, Column},
 };
 use crate::domain::{
@@ -19,7 +19,7 @@ const FORMAT: i32 = 1;
 const READ_ENTRIES: usize = 500;
 const READ_BYTES: i64 = 128 << 10;
 
-pub(super) const HEAD_COLUMNS: &str = "j.key AS entry, j.nonce, j.format, j.counters";
+pub(super) const HEAD_COLUMNS: &str = "j.key, j.nonce, j.format, j.counters";
 
 const COLUMNS: [Column<(QueueKey, Entry)>; 5] = [
     ("key", |(queue, entry)| Cell::int(queue.row(entry.head.mark.number))),
@@ -53,9 +53,9 @@ fn unpack(mut packed: &[u8]) -> Result<Vec<Event>> {
 }
 
 /// From a row that begins with [`HEAD_COLUMNS`].
-pub(super) fn decode_head(row: &QueryResult) -> Result<Head> {
-    let (key, nonce, format, counters): (i64, i64, i32, Vec<u8>) = row.try_get_many_by_index()?;
-    let counters = Counters::decode(counters.as_slice()).ok().filter(|_| format == FORMAT);
+pub(super) fn decode_head(row: &Row) -> Result<Head> {
+    let (key, nonce, format): (i64, i64, i32) = (row.get(0)?, row.get(1)?, row.get(2)?);
+    let counters = Counters::decode(row.get::<&[u8]>(3)?).ok().filter(|_| format == FORMAT);
     Ok(Head {
         mark: Mark { number: key & QueueKey::MAX_NUMBER, nonce },
         counters: counters.ok_or_else(|| damaged("a journal entry"))?,
@@ -137,7 +137,7 @@ impl Transaction {
         let mut sql = self.sql();
         sql.push("SELECT events FROM wq_journal WHERE key BETWEEN ? AND ? ORDER BY key");
         let rows = self.query(sql.bind(queue.row(first)).bind(queue.row(last))).await?;
-        rows.iter().map(|row| unpack(&row.try_get_by_index::<Vec<u8>>(0)?)).collect()
+        rows.iter().map(|row| unpack(row.get(0)?)).collect()
     }
 
     /// The first of these consecutive entries, as many as one read takes.
@@ -176,7 +176,7 @@ impl Transaction {
              WHERE key BETWEEN ? AND ? ORDER BY key LIMIT {limit}"
         ));
         let rows = self.query(sql.bind(queue.row(first)).bind(queue.last_row())).await?;
-        let decode = |row| Ok((decode_head(row)?, row.try_get_by_index::<i32>(4)?.into()));
+        let decode = |row| Ok((decode_head(row)?, row.get::<i32>(4)?.into()));
         rows.iter().map(decode).collect()
     }
 }

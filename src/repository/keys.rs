@@ -1,24 +1,22 @@
 //! API keys. A revoked key's row stays, so a store that has ever had a key shows it.
 
-use sea_orm::QueryResult;
-
-use super::{Store, Transaction, failure::damaged};
+use super::{Store, Transaction, failure::damaged, row::Row};
 use crate::domain::{ApiKey, KeyHash, Result, Time};
 
 /// Differs whenever the keys do.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct KeysVersion([Option<i64>; 4]);
 
-fn decode(row: &QueryResult) -> Result<ApiKey> {
-    let hash = row.try_get_by_index::<Vec<u8>>(0)?.try_into();
-    let role = row.try_get_by_index::<String>(2)?.parse();
+fn decode(row: &Row) -> Result<ApiKey> {
+    let hash = row.get::<Vec<u8>>(0)?.try_into();
+    let role = row.get::<String>(2)?.parse();
     Ok(ApiKey {
         hash: KeyHash(hash.map_err(|_| damaged("a key's hash"))?),
-        name: row.try_get_by_index::<String>(1)?.into(),
+        name: row.get::<String>(1)?.into(),
         role: role.map_err(|_| damaged("a key's role"))?,
-        queues: row.try_get_by_index::<String>(3)?.lines().map(str::to_owned).collect(),
-        create_time: Time(row.try_get_by_index(4)?),
-        revoke_time: row.try_get_by_index::<Option<i64>>(5)?.map(Time),
+        queues: row.get::<String>(3)?.lines().map(str::to_owned).collect(),
+        create_time: Time(row.get(4)?),
+        revoke_time: row.get::<Option<i64>>(5)?.map(Time),
     })
 }
 
@@ -53,7 +51,7 @@ impl Transaction {
             "SELECT count(*), count(revoke_time), max(create_time), max(revoke_time) FROM wq_keys";
         let rows = self.query(self.sql().push(sql)).await?;
         let row = rows.first().ok_or_else(|| damaged("wq_keys"))?;
-        let part = |index| row.try_get_by_index(index);
+        let part = |index| row.get(index);
         Ok(KeysVersion([part(0)?, part(1)?, part(2)?, part(3)?]))
     }
 

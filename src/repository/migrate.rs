@@ -2,7 +2,7 @@
 //! transaction, and would stop an old replica from restarting during a rolling upgrade.
 
 use anyhow::ensure;
-use sea_orm::{ActiveModelTrait, ConnectionTrait, DbBackend, EntityTrait, IntoActiveModel};
+use sea_orm::{DbBackend, EntityTrait, IntoActiveModel};
 
 use super::{Transaction, entity::migration};
 
@@ -51,10 +51,10 @@ impl Transaction {
     pub async fn schema_version(&self) -> anyhow::Result<i32> {
         let mut find_log = self.sql();
         find_log.push(self.dialect.find_table()).bind("wq_migrations");
-        if self.db.query_one_raw(find_log.take_statement()).await?.is_none() {
+        if self.db.query(find_log.take_statement()).await?.is_empty() {
             return Ok(0);
         }
-        let applied = migration::Entity::find().all(&self.db).await?;
+        let applied = self.db.models(migration::Entity::find()).await?;
         let needed = applied.iter().map(|row| row.oldest_writer).max().unwrap_or(0);
         ensure!(
             needed <= LATEST_SCHEMA,
@@ -69,13 +69,14 @@ impl Transaction {
         let (db, current) = (&self.db, self.schema_version().await?);
         // IF NOT EXISTS would need the right to create tables even where there is nothing to do.
         if current == 0 {
-            db.execute_unprepared(CREATE_LOG).await?;
+            db.run_script(CREATE_LOG).await?;
         }
         let on_postgres = self.dialect.backend() == DbBackend::Postgres;
         for Migration { version, oldest_writer, sqlite, postgres } in MIGRATIONS {
             if current < version && version <= last {
-                db.execute_unprepared(if on_postgres { postgres } else { sqlite }).await?;
-                migration::Model { version, oldest_writer }.into_active_model().insert(db).await?;
+                db.run_script(if on_postgres { postgres } else { sqlite }).await?;
+                let row = migration::Model { version, oldest_writer };
+                db.change(migration::Entity::insert(row.into_active_model())).await?;
             }
         }
         Ok(())

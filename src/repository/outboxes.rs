@@ -10,6 +10,7 @@ use sea_orm::{
 use super::{
     Transaction,
     entity::outbox::{Column, Entity, Model},
+    row::Row,
     subscriptions::decode_cursor,
 };
 use crate::domain::{Outbox, QueueKey, Result, Time};
@@ -31,13 +32,8 @@ impl Transaction {
             };
             Ok((row.name, outbox))
         };
-        Entity::find()
-            .filter(Column::Queue.eq(queue.0))
-            .all(&self.db)
-            .await?
-            .into_iter()
-            .map(decode)
-            .collect()
+        let select = Entity::find().filter(Column::Queue.eq(queue.0));
+        self.db.models(select).await?.into_iter().map(decode).collect()
     }
 
     pub async fn save_outbox(&self, queue: QueueKey, name: &str, outbox: &Outbox) -> Result<()> {
@@ -56,20 +52,18 @@ impl Transaction {
         };
         let mut replace = OnConflict::columns([Column::Queue, Column::Name]);
         replace.update_columns(Column::iter().skip(2));
-        Entity::insert(row.into_active_model())
-            .on_conflict(replace)
-            .exec_without_returning(&self.db)
-            .await?;
+        let insert = Entity::insert(row.into_active_model()).on_conflict(replace);
+        self.db.change(insert).await?;
         Ok(())
     }
 
     pub async fn remove_outbox(&self, queue: QueueKey, name: &str) -> Result<()> {
-        Entity::delete_by_id((queue.0, name.to_owned())).exec(&self.db).await?;
+        self.db.change(Entity::delete_by_id((queue.0, name.to_owned()))).await?;
         Ok(())
     }
 
     pub(super) async fn remove_outboxes(&self, queue: QueueKey) -> Result<()> {
-        Entity::delete_many().filter(Column::Queue.eq(queue.0)).exec(&self.db).await?;
+        self.db.change(Entity::delete_many().filter(Column::Queue.eq(queue.0))).await?;
         Ok(())
     }
 
@@ -80,9 +74,8 @@ impl Transaction {
             .columns([Column::Queue, Column::Name, Column::DueTime])
             .filter(Column::DueTime.is_not_null())
             .order_by_asc(Column::DueTime)
-            .limit(limit as u64)
-            .into_tuple();
-        let rows = rows.all(&self.db).await?.into_iter();
-        Ok(rows.map(|(queue, name, due)| ((QueueKey(queue), name), Time(due))).collect())
+            .limit(limit as u64);
+        let decode = |row: &Row| Ok(((QueueKey(row.get(0)?), row.get(1)?), Time(row.get(2)?)));
+        self.db.select(rows).await?.iter().map(decode).collect()
     }
 }

@@ -21,7 +21,7 @@ const TABLES: [(&str, &str); 7] = [
 impl Transaction {
     /// Removes some of a deleted queue's rows, and with the last of them the queue's own.
     pub async fn purge_queue(&self, key: QueueKey) -> Result<()> {
-        let row = queue::Entity::find_by_id(key.0).one(&self.db).await?;
+        let row = self.db.models(queue::Entity::find_by_id(key.0)).await?.pop();
         if row.is_none_or(|row| row.folded_name.is_some()) {
             return Ok(());
         }
@@ -48,7 +48,7 @@ impl Transaction {
             }
         }
         self.forget_subscriptions(key).await?;
-        queue::Entity::delete_by_id(key.0).exec(&self.db).await?;
+        self.db.change(queue::Entity::delete_by_id(key.0)).await?;
         Ok(())
     }
 }

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use prost::Message;
 use sea_orm::{
-    ColumnTrait, EntityTrait, FromQueryResult, QueryFilter, QueryOrder, QuerySelect, QueryTrait,
-    Set, sea_query::Expr,
+    ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Set,
+    sea_query::Expr,
 };
-use uuid::Uuid;
 
-use super::{Store, Transaction, entity::queue, failure::damaged, journal, rows::Rows};
+use super::{Store, Transaction, entity::queue, failure::damaged, journal, row::Row, rows::Rows};
 use crate::{
     domain::{Entry, Error, Head, Queue, QueueKey, QueueRef, ReplyBudget, Result, Rules, Time},
     proto,
@@ -25,39 +25,20 @@ pub struct StoredQueue {
 /// A queue to read, and a copy that is used again if it is still current.
 pub type Wanted = (QueueKey, Option<Arc<Queue>>);
 
-/// The columns that the server reads back, which leaves out the copies for the view.
-#[derive(FromQueryResult)]
-struct Row {
-    key: i64,
-    id: Uuid,
-    name: String,
-    folded_name: Option<String>,
-    create_time: i64,
-    version: i64,
-    revision: i64,
-    next_timer: Option<i64>,
-    settings: Vec<u8>,
-}
-
-impl TryFrom<Row> for Queue {
-    type Error = Error;
-
-    fn try_from(row: Row) -> Result<Self> {
-        let settings = proto::Queue::decode(row.settings.as_slice()).ok();
-        let rules = settings.as_ref().and_then(|settings| Rules::check(settings).ok());
-        let (settings, rules) = settings.zip(rules).ok_or_else(|| damaged("a queue's settings"))?;
-        let (key, create_time) = (QueueKey(row.key), Time(row.create_time));
-        Ok(Self {
-            key,
-            id: row.id,
-            name: row.name,
-            create_time,
-            version: row.version,
-            revision: row.revision,
-            settings,
-            rules,
-        })
-    }
+fn decode(row: queue::Model) -> Result<Queue> {
+    let settings = proto::Queue::decode(row.settings.as_slice()).ok();
+    let rules = settings.as_ref().and_then(|settings| Rules::check(settings).ok());
+    let (settings, rules) = settings.zip(rules).ok_or_else(|| damaged("a queue's settings"))?;
+    Ok(Queue {
+        key: QueueKey(row.key),
+        id: row.id,
+        name: row.name,
+        create_time: Time(row.create_time),
+        version: row.version,
+        revision: row.revision,
+        settings,
+        rules,
+    })
 }
 
 /// The columns that change with a queue's settings.
@@ -95,7 +76,7 @@ impl Store {
             next_timer: Set(queue.due_time(&head.counters).map(|time| time.0)),
             ..settings_columns(&queue)
         };
-        queue::Entity::insert(row).exec_without_returning(&transaction.db).await?;
+        transaction.db.change(queue::Entity::insert(row)).await?;
         transaction.append(&[(queue.key, Entry { head, events: Vec::new() })]).await?;
         transaction.commit().await?;
         Ok(queue)
@@ -107,7 +88,7 @@ impl Transaction {
         let sql =
             "UPDATE wq_store SET last_queue_key = last_queue_key + 1 RETURNING last_queue_key";
         let rows = self.query(self.sql().push(sql)).await?;
-        let key = QueueKey(rows.first().ok_or_else(|| damaged("wq_store"))?.try_get_by_index(0)?);
+        let key = QueueKey(rows.first().ok_or_else(|| damaged("wq_store"))?.get(0)?);
         if key > QueueKey::MAX {
             return Err(Error::OutOfKeys("queues"));
         }
@@ -119,8 +100,8 @@ impl Transaction {
             QueueRef::Id(id) => queue::Column::Id.eq(*id),
             QueueRef::Name(name) => queue::Column::FoldedName.eq(Queue::fold_name(name)),
         };
-        let row = queue::Entity::find().filter(found).into_model::<Row>().one(&self.db).await?;
-        row.filter(|row| row.folded_name.is_some()).map(Queue::try_from).transpose()
+        let row = self.db.models(queue::Entity::find().filter(found)).await?.pop();
+        row.filter(|row| row.folded_name.is_some()).map(decode).transpose()
     }
 
     pub async fn queue(&self, reference: &QueueRef) -> Result<Queue> {
@@ -129,9 +110,17 @@ impl Transaction {
 
     /// With its counters brought up to the present.
     pub async fn head(&self, queue: &Queue) -> Result<Head> {
-        let (mut stored, now) = self.read_queues(&[(queue.key, None)]).await?;
-        let mut head = stored.pop().ok_or_else(|| damaged("a queue's journal"))?.head;
-        head.counters.advance(&queue.rules, now);
+        let clock = self.dialect.clock().unwrap_or("NULL");
+        let mut sql = self.sql();
+        sql.push(&format!(
+            "SELECT {}, {clock} FROM wq_journal j WHERE key BETWEEN ? AND ? ORDER BY key DESC LIMIT 1",
+            journal::HEAD_COLUMNS
+        ));
+        let row =
+            self.query(sql.bind(queue.key.first_row()).bind(queue.key.last_row())).await?.pop();
+        let row = row.ok_or_else(|| damaged("a queue's journal"))?;
+        let mut head = journal::decode_head(&row)?;
+        head.counters.advance(&queue.rules, self.time(row.get(4)?));
         Ok(head)
     }
 
@@ -151,12 +140,12 @@ impl Transaction {
             .select_only()
             .expr(Expr::cust("octet_length(settings)"))
             .limit(limit as u64);
-        let sizes: Vec<i32> = sizes.into_tuple().all(&self.db).await?;
+        let sizes = self.db.select(sizes).await?;
+        let sizes = sizes.iter().map(|row| row.get(0)).collect::<Result<Vec<i32>, _>>()?;
         let mut budget = ReplyBudget::new();
         let fitting = sizes.into_iter().take_while(|size| budget.admit(*size as usize)).count();
-        let rows =
-            select.limit(limit.min(fitting + 1) as u64).into_model::<Row>().all(&self.db).await?;
-        rows.into_iter().map(Queue::try_from).collect()
+        let rows = self.db.models(select.limit(limit.min(fitting + 1) as u64)).await?;
+        rows.into_iter().map(decode).collect()
     }
 
     /// Those of these queues that exist, and the store's time after reading them.
@@ -170,37 +159,37 @@ impl Transaction {
         let clock = self.dialect.clock().unwrap_or("NULL");
         let (mut queues, mut reading) = (Vec::new(), None);
         for wanted in wanted.chunks(self.dialect.max_rows()) {
-            let known =
-                |queue: &Option<Arc<Queue>>| queue.as_ref().map_or(0, |queue| queue.revision);
             let mut sql = self.sql();
             sql.push(&format!(
-                "SELECT {}, {clock} AS clock, q.key, id, name, folded_name, create_time, version, next_timer, revision,
-                        CASE WHEN revision = v.known THEN ? ELSE settings END AS settings FROM ",
+                "SELECT {}, {clock}, q.key, revision, next_timer FROM ",
                 journal::HEAD_COLUMNS
             ))
-            .bind(Vec::<u8>::new())
-            .rows(Rows(vec![
-                ("key", wanted.iter().map(|(key, _)| key.0.into()).collect()),
-                ("known", wanted.iter().map(|(_, queue)| known(queue).into()).collect()),
-            ]))
+            .rows(Rows::of("key", wanted.iter().map(|(key, _)| key.0)))
             .push(&self.dialect.join_by_key("wq_queues", "q", "v.key"))
             .push(&self.dialect.join_by_key("wq_journal", "j", &last_entry))
             .push("WHERE q.folded_name IS NOT NULL");
-            for result in self.query(&mut sql).await? {
-                reading = result.try_get("", "clock")?;
-                let row = Row::from_query_result(&result, "")?;
-                let next_timer = row.next_timer.map(Time);
-                let mut copies = wanted.iter().filter_map(|(_, queue)| queue.as_ref());
-                let queue = match copies
-                    .find(|queue| (queue.key.0, queue.revision) == (row.key, row.revision))
-                {
-                    Some(current) => Arc::clone(current),
-                    None => Arc::new(row.try_into()?),
-                };
+            let rows = self.query(&mut sql).await?;
+            let copies = wanted.iter().filter_map(|(key, queue)| Some((key.0, queue.clone()?)));
+            let mut copies: HashMap<_, _> = copies.collect();
+            let mut stale = Vec::new();
+            for row in &rows {
+                let (key, revision): (i64, i64) = (row.get(5)?, row.get(6)?);
+                if copies.get(&key).is_none_or(|queue| queue.revision != revision) {
+                    stale.push(key);
+                }
+            }
+            if !stale.is_empty() {
+                let select = queue::Entity::find().filter(queue::Column::Key.is_in(stale));
+                for row in self.db.models(select).await? {
+                    copies.insert(row.key, Arc::new(decode(row)?));
+                }
+            }
+            for row in rows {
+                reading = row.get(4)?;
                 queues.push(StoredQueue {
-                    queue,
-                    head: journal::decode_head(&result)?,
-                    next_timer,
+                    queue: copies.remove(&row.get(5)?).ok_or_else(|| damaged("a queue"))?,
+                    head: journal::decode_head(&row)?,
+                    next_timer: row.get::<Option<_>>(7)?.map(Time),
                 });
             }
         }
@@ -225,7 +214,7 @@ impl Transaction {
 
     async fn change_queue(&self, key: QueueKey, change: queue::ActiveModel) -> Result<()> {
         let update = queue::Entity::update_many().set(change).filter(queue::Column::Key.eq(key.0));
-        update.exec(&self.db).await?;
+        self.db.change(update).await?;
         Ok(())
     }
 
@@ -236,9 +225,8 @@ impl Transaction {
             .columns([queue::Column::Key, queue::Column::NextTimer])
             .filter(queue::Column::NextTimer.is_not_null())
             .order_by_asc(queue::Column::NextTimer)
-            .limit(limit as u64)
-            .into_tuple();
-        let rows = rows.all(&self.db).await?.into_iter();
-        Ok(rows.map(|(key, timer)| (QueueKey(key), Time(timer))).collect())
+            .limit(limit as u64);
+        let decode = |row: &Row| Ok((QueueKey(row.get(0)?), Time(row.get(1)?)));
+        self.db.select(rows).await?.iter().map(decode).collect()
     }
 }

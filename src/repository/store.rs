@@ -1,25 +1,14 @@
-//! Opening a store, and its transactions.
+//! Opening a store, and beginning its transactions.
 
 use std::{path::Path, time::Duration};
 
 use anyhow::{Context, bail};
-use chrono::Utc;
-use sea_orm::{
-    ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbErr, QueryResult,
-    SqliteTransactionMode, TransactionOptions, TransactionTrait,
-};
 use tokio::sync::Mutex;
-use tracing::warn;
 
 use super::{
-    ClockOffset, Listener,
-    dialect::{Dialect, Sql},
-    failure::damaged,
-    migrate::migrate,
-    postgres::{self, Postgres},
-    sqlite::{DatabaseFile, Sqlite},
+    ClockOffset, Listener, Transaction, db::Db, failure::Cause, migrate::migrate, postgres, sqlite,
 };
-use crate::domain::{QueueKey, Result, Time};
+use crate::domain::{QueueKey, Result};
 
 /// How long a replica that stands still may keep a lock.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -27,8 +16,6 @@ const PATIENCE: Duration = Duration::from_secs(5);
 const STORE_LOCK: QueueKey = QueueKey(0);
 
 pub struct Store {
-    writer: DatabaseConnection,
-    readers: DatabaseConnection,
     kind: Kind,
     location: String,
     clock_offset: ClockOffset,
@@ -48,18 +35,13 @@ pub enum Purpose {
 }
 
 enum Kind {
-    Sqlite(DatabaseFile),
-    /// `replica` tells this server's notices from the others'.
+    Sqlite(sqlite::Database),
     Postgres {
+        writers: postgres::Pool,
+        readers: postgres::Pool,
+        /// Tells this server's notices from the others'.
         replica: u64,
     },
-}
-
-/// Dropping it rolls it back.
-pub struct Transaction {
-    pub(super) db: DatabaseTransaction,
-    pub(super) dialect: &'static dyn Dialect,
-    clock_offset: ClockOffset,
 }
 
 pub struct Locked {
@@ -92,40 +74,38 @@ impl Store {
         clock_offset: ClockOffset,
     ) -> anyhow::Result<Self> {
         let cannot_open = |location: &str| format!("cannot open {location}");
-        let (kind, location, pools);
+        let (kind, location);
         if database.starts_with("postgres://") || database.starts_with("postgresql://") {
             let server = postgres::Server::parse(database)?;
-            (kind, location) = (Kind::Postgres { replica: rand::random() }, server.location());
-            pools = server.connect().await;
+            location = server.location();
+            let (writers, readers) =
+                server.connect().await.with_context(|| cannot_open(&location))?;
+            kind = Kind::Postgres { writers, readers, replica: rand::random() };
         } else if looks_like_a_connection_string(database) {
             bail!("the database must be a file path, such as workqueue.db, or a postgres:// URL");
         } else {
-            let file = DatabaseFile::open(Path::new(database), purpose)
+            let file = sqlite::Database::open(Path::new(database), purpose)
                 .with_context(|| cannot_open(database))?;
-            location = format!("SQLite file {}", file.path.display());
-            pools = Ok(file.connect());
+            location = format!("SQLite file {}", file.path().display());
             kind = Kind::Sqlite(file);
         }
-        let (writer, readers) = pools.with_context(|| cannot_open(&location))?;
-        Ok(Self {
-            writer,
-            readers,
-            kind,
-            location,
-            clock_offset,
-            store_lock_line: Mutex::default(),
-        })
+        Ok(Self { kind, location, clock_offset, store_lock_line: Mutex::default() })
     }
 
     pub async fn close(&self) {
-        // The writer goes last, since only it can fold SQLite's WAL into the database.
-        for pool in [&self.readers, &self.writer] {
-            if let Err(error) = pool.close_by_ref().await {
-                warn!("the store did not close cleanly: {error}");
+        match &self.kind {
+            Kind::Sqlite(database) => database.close().await,
+            Kind::Postgres { writers, readers, .. } => {
+                tokio::join!(readers.close(), writers.close());
             }
         }
-        if let Kind::Sqlite(file) = &self.kind {
-            file.release();
+    }
+
+    /// Starts the task that does nearly all of the writing.
+    pub fn spawn_writer(&self, writer: impl Future<Output = ()> + Send + 'static) {
+        match self.kind {
+            Kind::Sqlite(_) => sqlite::spawn_on_own_thread(writer),
+            Kind::Postgres { .. } => drop(tokio::spawn(writer)),
         }
     }
 
@@ -145,38 +125,36 @@ impl Store {
 
     /// A read-only transaction that sees one moment.
     pub async fn snapshot(&self) -> Result<Transaction> {
-        Ok(self.wrap(self.readers.begin().await?))
-    }
-
-    async fn begin_writing(&self) -> Result<Transaction, DbErr> {
-        let options = TransactionOptions {
-            sqlite_transaction_mode: Some(SqliteTransactionMode::Immediate),
-            ..TransactionOptions::default()
-        };
-        Ok(self.wrap(self.writer.begin_with_options(options).await?))
+        Ok(self.wrap(match &self.kind {
+            Kind::Sqlite(database) => Db::Sqlite(database.begin_reading().await?),
+            Kind::Postgres { readers, .. } => Db::Postgres(readers.begin().await?),
+        }))
     }
 
     /// Begins a transaction that holds the locks of as many of `queues` as it can get. It waits
     /// briefly for those marked `true`.
-    pub async fn lock(&self, mut queues: Vec<(QueueKey, bool)>) -> Result<Locked, DbErr> {
+    pub async fn lock(&self, mut queues: Vec<(QueueKey, bool)>) -> Result<Locked, Cause> {
+        let writers = match &self.kind {
+            Kind::Postgres { writers, .. } => writers,
+            Kind::Sqlite(database) => {
+                let transaction = self.wrap(Db::Sqlite(database.begin_writing().await?));
+                let queues = queues.into_iter().map(|(queue, _)| queue).collect();
+                return Ok(Locked { transaction, queues });
+            }
+        };
         // With every replica locking in one order, none can deadlock.
         queues.sort_unstable();
         loop {
-            let transaction = self.begin_writing().await?;
-            let locked = match self.kind {
-                Kind::Sqlite(_) => Some(queues.iter().map(|(queue, _)| *queue).collect()),
-                Kind::Postgres { .. } => postgres::lock_queues(&transaction.db, &queues).await?,
-            };
-            if let Some(queues) = locked {
-                return Ok(Locked { transaction, queues });
+            let db = writers.begin().await?;
+            if let Some(queues) = postgres::lock_queues(&db, &queues).await? {
+                return Ok(Locked { transaction: self.wrap(Db::Postgres(db)), queues });
             }
-            transaction.db.rollback().await?;
             queues.iter_mut().for_each(|(_, wait)| *wait = false);
         }
     }
 
     /// Begins a transaction that may migrate the store or create a queue.
-    pub async fn lock_store(&self) -> Result<Transaction, DbErr> {
+    pub async fn lock_store(&self) -> Result<Transaction, Cause> {
         let _in_line = self.store_lock_line.lock().await;
         loop {
             match self.lock(vec![(STORE_LOCK, true)]).await? {
@@ -188,34 +166,25 @@ impl Store {
     }
 
     /// Frees a queue if the replica that has its lock has stood still for too long.
-    pub async fn evict_frozen_holder(&self, queue: QueueKey) -> Result<(), DbErr> {
-        postgres::evict_frozen_holder(&self.writer, queue, PATIENCE).await
+    pub async fn evict_frozen_holder(&self, queue: QueueKey) -> Result<(), Cause> {
+        let Kind::Postgres { writers, .. } = &self.kind else { return Ok(()) };
+        postgres::evict_frozen_holder(writers, queue, PATIENCE).await
     }
 
     /// Tells the other replicas that these queues have changed.
     pub async fn notify(&self, queues: &[QueueKey]) -> Result<()> {
-        match self.kind {
-            Kind::Sqlite(_) => Ok(()),
-            Kind::Postgres { replica } => {
-                Ok(postgres::notify(&self.readers, replica, queues).await?)
-            }
-        }
+        let Kind::Postgres { readers, replica, .. } = &self.kind else { return Ok(()) };
+        Ok(postgres::notify(readers, *replica, queues).await?)
     }
 
     /// `None` where there can be no other replica.
     pub async fn listen(&self) -> anyhow::Result<Option<Listener>> {
-        match self.kind {
-            Kind::Sqlite(_) => Ok(None),
-            Kind::Postgres { replica } => Listener::connect(&self.readers, replica).await.map(Some),
-        }
+        let Kind::Postgres { readers, replica, .. } = &self.kind else { return Ok(None) };
+        Listener::connect(readers, *replica).await.map(Some)
     }
 
-    fn wrap(&self, db: DatabaseTransaction) -> Transaction {
-        let dialect: &dyn Dialect = match self.kind {
-            Kind::Sqlite(_) => &Sqlite,
-            Kind::Postgres { .. } => &Postgres,
-        };
-        Transaction { db, dialect, clock_offset: self.clock_offset.clone() }
+    fn wrap(&self, db: Db) -> Transaction {
+        Transaction::new(db, self.clock_offset.clone())
     }
 }
 
@@ -228,36 +197,4 @@ fn looks_like_a_connection_string(database: &str) -> bool {
         .split_once('@')
         .is_some_and(|(login, _)| login.contains(':') && !login.contains(":\\"));
     text.is_empty() || has_login || signs.iter().any(|sign| text.contains(sign))
-}
-
-impl Transaction {
-    pub async fn commit(self) -> Result<()> {
-        Ok(self.db.commit().await?)
-    }
-
-    pub async fn now(&self) -> Result<Time> {
-        let Some(clock) = self.dialect.clock() else {
-            return Ok(self.time(None));
-        };
-        let rows = self.query(self.sql().push("SELECT ").push(clock)).await?;
-        let row = rows.first().ok_or_else(|| damaged("the clock"))?;
-        Ok(self.time(Some(row.try_get_by_index(0)?)))
-    }
-
-    /// The store's time, given the reading of its own clock if it has one.
-    pub(super) fn time(&self, reading: Option<i64>) -> Time {
-        Time(reading.unwrap_or_else(|| Utc::now().timestamp_micros())) + self.clock_offset.get()
-    }
-
-    pub(super) fn sql(&self) -> Sql {
-        Sql::new(self.dialect)
-    }
-
-    pub(super) async fn execute(&self, sql: &mut Sql) -> Result<u64> {
-        Ok(self.db.execute_raw(sql.take_statement()).await?.rows_affected())
-    }
-
-    pub(super) async fn query(&self, sql: &mut Sql) -> Result<Vec<QueryResult>> {
-        Ok(self.db.query_all_raw(sql.take_statement()).await?)
-    }
 }

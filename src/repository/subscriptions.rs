@@ -1,7 +1,7 @@
 //! The cursors that subscribers keep on the server.
 
 use sea_orm::{
-    ColumnTrait, EntityTrait, IntoActiveModel, PaginatorTrait, QueryFilter, QueryOrder, Select,
+    ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, QuerySelect, Select,
     sea_query::OnConflict,
 };
 
@@ -25,7 +25,7 @@ fn of_queue(queue: QueueKey) -> Select<Entity> {
 
 impl Transaction {
     pub async fn saved_cursor(&self, queue: QueueKey, name: &str) -> Result<Option<Cursor>> {
-        let row = Entity::find_by_id((queue.0, name.to_owned())).one(&self.db).await?;
+        let row = self.db.models(Entity::find_by_id((queue.0, name.to_owned()))).await?.pop();
         row.map(|row| decode_cursor(&row.cursor)).transpose()
     }
 
@@ -34,26 +34,27 @@ impl Transaction {
         let mut replace = OnConflict::columns([Column::Queue, Column::Name]);
         replace.update_column(Column::Cursor);
         let insert = Entity::insert(row.into_active_model()).on_conflict(replace);
-        insert.exec_without_returning(&self.db).await?;
+        self.db.change(insert).await?;
         Ok(())
     }
 
     pub async fn forget_subscription(&self, queue: QueueKey, name: &str) -> Result<()> {
-        Entity::delete_by_id((queue.0, name.to_owned())).exec(&self.db).await?;
+        self.db.change(Entity::delete_by_id((queue.0, name.to_owned()))).await?;
         Ok(())
     }
 
     pub(super) async fn forget_subscriptions(&self, queue: QueueKey) -> Result<()> {
-        Entity::delete_many().filter(Column::Queue.eq(queue.0)).exec(&self.db).await?;
+        self.db.change(Entity::delete_many().filter(Column::Queue.eq(queue.0))).await?;
         Ok(())
     }
 
     pub async fn count_subscriptions(&self, queue: QueueKey) -> Result<u64> {
-        Ok(of_queue(queue).count(&self.db).await?)
+        let count = of_queue(queue).select_only().expr(Column::Name.count());
+        Ok(self.db.select(count).await?[0].get::<i64>(0)?.unsigned_abs())
     }
 
     pub async fn subscriptions(&self, queue: QueueKey) -> Result<Vec<SubscriptionStatus>> {
-        let rows = of_queue(queue).order_by_asc(Column::Name).all(&self.db).await?.into_iter();
+        let rows = self.db.models(of_queue(queue).order_by_asc(Column::Name)).await?.into_iter();
         let status = |row: Model| {
             Ok(SubscriptionStatus {
                 saved_sequence: decode_cursor(&row.cursor)?.sequence,

@@ -4,10 +4,10 @@
 use std::{pin::pin, time::Duration};
 
 use anyhow::{Result, ensure};
-use sea_orm::{ConnectionTrait, QueryResult, Value};
+use sea_orm::Value;
 use tokio::time::timeout;
 
-use super::{Datum, Table, Transaction, rows::Rows};
+use super::{Datum, Table, Transaction, row::Row, rows::Rows};
 
 const PAGE_ROWS: usize = 2048;
 /// A page ends with the row that takes it past this.
@@ -59,7 +59,7 @@ impl<'a> Scanner<'a> {
         let (mut count, mut bytes) = (0, 0);
         for row in self.select(&format!("CAST(0 AS bigint){lengths}"), self.reach).await? {
             count += 1;
-            bytes += row.try_get_by_index::<i64>(0)?;
+            bytes += row.get::<i64>(0)?;
             if bytes > PAGE_BYTES {
                 break;
             }
@@ -67,7 +67,7 @@ impl<'a> Scanner<'a> {
         Ok(count)
     }
 
-    async fn select(&self, what: &str, limit: usize) -> Result<Vec<QueryResult>> {
+    async fn select(&self, what: &str, limit: usize) -> Result<Vec<Row>> {
         let key = self.table.column_names()[..self.table.key_length].join(", ");
         let mut sql = self.snapshot.sql();
         sql.push(&format!("SELECT {what} FROM {}", self.table.name));
@@ -78,7 +78,7 @@ impl<'a> Scanner<'a> {
             sql.bind(value.clone());
         }
         sql.push(&format!(" ORDER BY {key} LIMIT ?")).bind(limit as i64);
-        Ok(self.snapshot.db.query_all_raw(sql.take_statement()).await?)
+        Ok(self.snapshot.db.query(sql.take_statement()).await?)
     }
 }
 
@@ -96,7 +96,7 @@ impl Transaction {
     /// Removes what the migrations put in a table.
     pub async fn remove_seed(&self, table: &Table) -> Result<()> {
         if table.is_seeded() {
-            self.db.execute_unprepared(&format!("DELETE FROM {}", table.name)).await?;
+            self.db.run_script(&format!("DELETE FROM {}", table.name)).await?;
         }
         Ok(())
     }
@@ -131,8 +131,8 @@ impl Transaction {
         let (names, selected) = (names.join(", "), selected.join(", "));
         let mut sql = self.sql();
         sql.push(&format!("INSERT INTO {} ({names}) SELECT {selected} FROM ", table.name));
-        let inserted = self.db.execute_raw(sql.rows(Rows(sent)).take_statement()).await?;
-        ensure!(inserted.rows_affected() == count as u64, "{} dropped some rows", table.name);
+        let inserted = self.db.execute(sql.rows(Rows(sent)).take_statement()).await?;
+        ensure!(inserted == count as u64, "{} dropped some rows", table.name);
         Ok(())
     }
 
@@ -142,9 +142,7 @@ impl Transaction {
         loop {
             match timeout(PULSE, &mut event).await {
                 Ok(outcome) => return Ok(outcome),
-                Err(_) => {
-                    self.db.query_all_raw(self.sql().push("SELECT 1").take_statement()).await?
-                }
+                Err(_) => self.db.query(self.sql().push("SELECT 1").take_statement()).await?,
             };
         }
     }

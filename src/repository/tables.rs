@@ -4,10 +4,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
-use sea_orm::{ConnectionTrait, DbErr, QueryResult, Value};
+use sea_orm::Value;
 use uuid::Uuid;
 
-use super::{Transaction, migrate::is_ours};
+use super::{Transaction, failure::Cause, migrate::is_ours, row::Row};
 
 /// A value that is not NULL, in a form that is the same for both stores.
 #[derive(Clone, PartialEq, prost::Oneof)]
@@ -75,20 +75,14 @@ impl Column {
         matches!(self.kind, Kind::Text | Kind::Bytes)
     }
 
-    pub fn read(&self, row: &QueryResult, index: usize) -> Result<Option<Datum>, DbErr> {
+    pub fn read(&self, row: &Row, index: usize) -> Result<Option<Datum>, Cause> {
         Ok(match self.kind {
-            Kind::BigInteger => row.try_get_by_index::<Option<i64>>(index)?.map(Datum::Integer),
-            Kind::Integer => {
-                row.try_get_by_index::<Option<i32>>(index)?.map(i64::from).map(Datum::Integer)
-            }
-            Kind::Boolean => {
-                row.try_get_by_index::<Option<bool>>(index)?.map(i64::from).map(Datum::Integer)
-            }
-            Kind::Text => row.try_get_by_index::<Option<String>>(index)?.map(Datum::Text),
-            Kind::Bytes => row.try_get_by_index::<Option<Vec<u8>>>(index)?.map(Datum::Bytes),
-            Kind::Uuid => {
-                row.try_get_by_index::<Option<Uuid>>(index)?.map(Vec::from).map(Datum::Bytes)
-            }
+            Kind::BigInteger => row.get::<Option<i64>>(index)?.map(Datum::Integer),
+            Kind::Integer => row.get::<Option<i32>>(index)?.map(i64::from).map(Datum::Integer),
+            Kind::Boolean => row.get::<Option<bool>>(index)?.map(i64::from).map(Datum::Integer),
+            Kind::Text => row.get::<Option<String>>(index)?.map(Datum::Text),
+            Kind::Bytes => row.get::<Option<Vec<u8>>>(index)?.map(Datum::Bytes),
+            Kind::Uuid => row.get::<Option<Uuid>>(index)?.map(Vec::from).map(Datum::Bytes),
         })
     }
 
@@ -114,18 +108,17 @@ impl Transaction {
     pub async fn tables(&self) -> Result<Vec<Table>> {
         let query = self.sql().push(self.dialect.list_columns()).take_statement();
         let mut found = BTreeMap::<String, Vec<(i64, Column)>>::new();
-        for row in self.db.query_all_raw(query).await? {
-            let table: String = row.try_get_by_index(0)?;
+        for row in self.db.query(query).await? {
+            let table: String = row.get(0)?;
             if !is_ours(&table) {
                 continue;
             }
-            let (name, kind): (String, String) =
-                (row.try_get_by_index(1)?, row.try_get_by_index(2)?);
+            let (name, kind): (String, String) = (row.get(1)?, row.get(2)?);
             let kind = Kind::named(&kind)
                 .with_context(|| format!("{table}.{name} has the unknown type {kind}"))?;
             // Statements take only lasting names, and the command that reads these soon ends.
             let column = Column { name: name.leak(), kind };
-            found.entry(table).or_default().push((row.try_get_by_index(3)?, column));
+            found.entry(table).or_default().push((row.get(3)?, column));
         }
         let tables = found.into_iter().map(|(name, mut columns)| {
             columns.sort_by_key(|(place, column)| (*place == 0, *place, column.name));

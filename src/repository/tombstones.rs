@@ -60,13 +60,11 @@ impl Transaction {
             .bind(queue.0);
             sql.push(column).among(Rows::of("wanted", wanted.iter().cloned()));
             for row in self.query(&mut sql).await? {
-                let (key, id, reference, input_hash): (_, _, String, _) =
-                    row.try_get_many_by_index()?;
                 tombstones.push(Tombstone {
-                    key: ItemKey(key),
-                    id,
-                    reference: reference.into(),
-                    input_hash,
+                    key: ItemKey(row.get(0)?),
+                    id: row.get(1)?,
+                    reference: row.get::<&str>(2)?.into(),
+                    input_hash: row.get(3)?,
                 });
             }
         }
