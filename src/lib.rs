@@ -1,6 +1,6 @@
 //! A durable work-queue service for business transactions, over gRPC.
 //!
-//! Each layer uses only those after it: `cli`, `files`, `client`, `server`, `http`, `notify`,
+//! Each layer uses only those after it: `cli`, `server`, `http`, `ui`, `files`, `client`, `notify`,
 //! `grpc`, `engine`, `backup`, `repository`, `domain`, `proto`.
 
 mod backup;
@@ -15,3 +15,4 @@ mod notify;
 pub mod proto;
 mod repository;
 pub mod server;
+mod ui;

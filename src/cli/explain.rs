@@ -5,8 +5,7 @@ use std::error::Error;
 use tonic::{Code, Status};
 use tonic_types::StatusExt;
 
-use super::queue::flag_for;
-use crate::client;
+use crate::{client, ui::rules::flag_for};
 
 /// The error and its causes on one line, and then any advice.
 pub fn explain(error: &anyhow::Error) -> String {

@@ -6,8 +6,6 @@ mod confirm;
 mod connection;
 mod explain;
 mod export;
-mod filter;
-mod format;
 mod import;
 mod item;
 mod key;
@@ -16,7 +14,6 @@ mod queue;
 mod serve;
 mod values;
 mod watch;
-mod words;
 mod work;
 
 use std::{process::ExitCode, sync::LazyLock};
@@ -24,7 +21,10 @@ use std::{process::ExitCode, sync::LazyLock};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::explain::explain;
-use crate::repository::sqlite_version;
+use crate::{
+    repository::sqlite_version,
+    ui::{filter, format, words},
+};
 
 static VERSION: LazyLock<String> =
     LazyLock::new(|| format!("{} (SQLite {})", env!("CARGO_PKG_VERSION"), sqlite_version()));

@@ -13,7 +13,7 @@ impl Zone {
         }
     }
 
-    pub(super) fn clock_time(self, time: DateTime<Utc>) -> DateTime<FixedOffset> {
+    pub fn clock_time(self, time: DateTime<Utc>) -> DateTime<FixedOffset> {
         match self.0 {
             Some(zone) => time.with_timezone(&zone).fixed_offset(),
             None => time.with_timezone(&Local).fixed_offset(),

@@ -1,6 +1,6 @@
 //! What operators do to items: to those that they name, or to all that a filter picks.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use anyhow::ensure;
 use tonic::Status;
@@ -15,11 +15,8 @@ use crate::{
         output::{self, Json, OutputArgs},
     },
     client::{Client, reason},
-    proto::{
-        CancelItemsRequest, ChangeReport, CompleteItemsRequest, DeleteItemsRequest,
-        HoldItemsRequest, ItemFilter, ItemSelection, Refusal, ResumeItemsRequest,
-        RetryItemsRequest, Review, ReviewItemsRequest, ReviewStatus,
-    },
+    proto::{ChangeReport, ItemFilter, ItemSelection, Refusal, Review, ReviewStatus},
+    ui::actions::{Deed, skipped_by_reason},
 };
 
 /// How many of the items that were skipped for one reason are named.
@@ -113,53 +110,25 @@ impl Action {
         }
     }
 
-    fn verbs(&self) -> (&'static str, &'static str) {
+    fn deed(&self) -> Deed {
         match self {
-            Self::Hold(_) => ("hold", "Held"),
-            Self::Resume(_) => ("resume", "Resumed"),
-            Self::Retry { .. } => ("retry", "Retried"),
-            Self::Complete(_) => ("complete", "Completed"),
-            Self::Cancel(_) => ("cancel", "Cancelled"),
-            Self::Review { .. } => ("review", "Reviewed"),
-            Self::Delete(_) => ("delete", "Deleted"),
-        }
-    }
-
-    /// Retrying counts, since work that has run again cannot be taken back.
-    fn is_destructive(&self) -> bool {
-        match self {
-            Self::Hold(it) => it.revoke_leases,
-            Self::Resume(_) | Self::Review { .. } => false,
-            Self::Retry { .. } | Self::Complete(_) | Self::Cancel(_) | Self::Delete(_) => true,
+            Self::Hold(_) => Deed::Hold,
+            Self::Resume(_) => Deed::Resume,
+            &Self::Retry { include_processed, hold: on_hold, .. } => {
+                Deed::Retry { include_processed, on_hold }
+            }
+            Self::Complete(_) => Deed::Complete,
+            Self::Cancel(_) => Deed::Cancel,
+            Self::Review { status, reviewer, .. } => {
+                let reviewer = reviewer.clone().unwrap_or_default();
+                Deed::Review(Review { status: (*status).into(), reviewer })
+            }
+            Self::Delete(_) => Deed::Delete,
         }
     }
 
     async fn call(&self, client: &Client, given: ItemSelection) -> Result<ChangeReport, Status> {
-        let (selection, mut items) = (Some(given), client.items());
-        macro_rules! call {
-            ($method:ident, $request:expr) => {
-                output::busy("Going through the items", items.$method($request))
-                    .await?
-                    .into_inner()
-                    .report
-            };
-        }
-        let report = match self {
-            Self::Hold(_) => call!(hold_items, HoldItemsRequest { selection }),
-            Self::Resume(_) => call!(resume_items, ResumeItemsRequest { selection }),
-            &Self::Retry { include_processed, hold: on_hold, .. } => {
-                call!(retry_items, RetryItemsRequest { selection, include_processed, on_hold })
-            }
-            Self::Complete(_) => call!(complete_items, CompleteItemsRequest { selection }),
-            Self::Cancel(_) => call!(cancel_items, CancelItemsRequest { selection }),
-            Self::Review { status, reviewer, .. } => {
-                let reviewer = reviewer.clone().unwrap_or_default();
-                let review = Some(Review { status: (*status).into(), reviewer });
-                call!(review_items, ReviewItemsRequest { selection, review })
-            }
-            Self::Delete(_) => call!(delete_items, DeleteItemsRequest { selection }),
-        };
-        Ok(report.unwrap_or_default())
+        output::busy("Going through the items", self.deed().call(client, given)).await
     }
 }
 
@@ -187,7 +156,7 @@ pub async fn run(client: &Client, action: &Action, output: OutputArgs) -> anyhow
     };
 
     let printed = output.show(Json(&report), || {
-        let ((verb, done), items) = (action.verbs(), format::items(report.changed));
+        let ((verb, done), items) = (action.deed().verbs(), format::items(report.changed));
         let changed = if args.dry_run {
             format!("Would {verb} {items}.")
         } else {
@@ -242,14 +211,14 @@ async fn in_bulk(
     selection: ItemSelection,
     yes: bool,
 ) -> anyhow::Result<ChangeReport> {
-    if action.is_destructive() && !yes && !selection.dry_run {
+    if action.deed().is_destructive(selection.revoke_leases) && !yes && !selection.dry_run {
         let trial =
             action.call(client, ItemSelection { dry_run: true, ..selection.clone() }).await?;
         if trial.changed == 0 {
             return Ok(trial);
         }
         let items = format::items(trial.changed);
-        confirm(&format!("{} {items} of {}", action.verbs().0, selection.queue))?;
+        confirm(&format!("{} {items} of {}", action.deed().verbs().0, selection.queue))?;
     }
     Ok(action.call(client, selection).await?)
 }
@@ -259,16 +228,12 @@ fn skipped(report: &ChangeReport, examples: usize) -> String {
     if report.skipped == 0 {
         return String::new();
     }
-    let mut by_reason = BTreeMap::<_, Vec<_>>::new();
-    for (item, refusal) in BTreeMap::from_iter(&report.refusals) {
-        by_reason.entry(&refusal.message).or_default().push(item.as_str());
-    }
     let mut text = format!(" Skipped {}", report.skipped);
     if report.skipped > report.refusals.len() as i64 {
         text += &format!("; of the first {}", report.refusals.len());
     }
     text += ":";
-    for (reason, items) in by_reason {
+    for (reason, items) in skipped_by_reason(report) {
         let (named, others) = items.split_at(items.len().min(examples));
         text += &format!("\n  {}", named.join(", "));
         if !others.is_empty() {

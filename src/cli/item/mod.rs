@@ -5,14 +5,8 @@ mod list;
 mod show;
 mod write;
 
-use tonic::Status;
-use uuid::Uuid;
-
 use super::Group;
-use crate::{
-    client::{Client, reason},
-    proto::{GetItemRequest, Item, get_item_request::Key},
-};
+use crate::ui::items::{find, is_missing};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -44,24 +38,4 @@ pub fn run(Group { command, output, server }: Group<Command>) -> anyhow::Result<
         Command::Edit(args) => write::edit(&client, args, output).await,
         Command::Act(action) => actions::run(&client, &action, output).await,
     })
-}
-
-/// By id or, since a reference may be a UUID too, failing that by reference.
-async fn find(client: &Client, queue: &str, name: &str) -> Result<Item, Status> {
-    let get = async |key| {
-        let request = GetItemRequest { queue: queue.to_owned(), key: Some(key) };
-        Ok(client.items().get_item(request).await?.into_inner().item.unwrap_or_default())
-    };
-    let by_reference = get(Key::Reference(name.to_owned()));
-    if Uuid::try_parse(name).is_err() {
-        return by_reference.await;
-    }
-    match get(Key::Id(name.to_owned())).await {
-        Err(status) if is_missing(&status) => by_reference.await.or(Err(status)),
-        found => found,
-    }
-}
-
-fn is_missing(status: &Status) -> bool {
-    reason(status).is_some_and(|reason| reason == "ITEM_NOT_FOUND")
 }

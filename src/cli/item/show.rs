@@ -10,7 +10,8 @@ use crate::{
         words::word,
     },
     client::Client,
-    proto::{Event, Item, ListItemEventsRequest},
+    proto::{Event, Item},
+    ui::items,
 };
 
 #[derive(Serialize)]
@@ -22,17 +23,7 @@ struct Shown<'a> {
 
 pub async fn run(client: &Client, named: Named, output: OutputArgs) -> anyhow::Result<()> {
     let item = find(client, &named.queue, &named.item).await?;
-    let mut request =
-        ListItemEventsRequest { queue: named.queue, id: item.id.clone(), ..Default::default() };
-    let mut events = Vec::new();
-    loop {
-        let page = client.items().list_item_events(request.clone()).await?.into_inner();
-        events.extend(page.events);
-        request.page_token = page.next_page_token;
-        if request.page_token.is_empty() {
-            break;
-        }
-    }
+    let events = items::history(client, &item, usize::MAX).await?;
     let shown = Shown { item: Json(&item), history: events.iter().map(Json).collect() };
     output.show(shown, || format!("{}\n\n{}", describe(&item), history(&events)))
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
-use prost_types::{FieldMask, Timestamp};
+use prost_types::Timestamp;
 use serde::Serialize;
 
 use super::{Named, find};
@@ -13,7 +13,8 @@ use crate::{
         values,
     },
     client::Client,
-    proto::{CreateItemRequest, Item, NewItem, UpdateItemRequest},
+    proto::{CreateItemRequest, Item, NewItem},
+    ui::items,
 };
 
 /// What both commands can set.
@@ -196,7 +197,6 @@ pub async fn edit(client: &Client, args: EditArgs, output: OutputArgs) -> anyhow
         notes: fields.notes.unwrap_or_default(),
         ..Item::default()
     };
-    let request = UpdateItemRequest { item: Some(item), update_mask: Some(FieldMask { paths }) };
-    let item = client.items().update_item(request).await?.into_inner().item.unwrap_or_default();
+    let item = items::update(client, item, paths).await?;
     output.show(Json(&item), || format!("Changed item {}", item.id))
 }

@@ -14,6 +14,7 @@ use crate::{
     cli::output::{self, OutputArgs},
     client::Client,
     proto::Queue,
+    ui::queues,
 };
 
 #[derive(Serialize)]
@@ -64,8 +65,8 @@ async fn apply(client: &Client, definition: Definition, dry_run: bool) -> Result
         after = super::update(client, wanted, vec!["*".to_owned()]).await?;
     }
     let mut text = view::update(if dry_run { "Would update" } else { "Updated" }, &before, &after);
-    if view::status(&written) != view::status(&after) {
-        text += &format!("\n  It stays {}.", view::status(&after));
+    if queues::status(&written) != queues::status(&after) {
+        text += &format!("\n  It stays {}.", queues::status(&after));
     }
     Ok(Applied {
         action: if view::differ(&before, &after) { "update" } else { "none" },

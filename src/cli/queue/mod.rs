@@ -9,11 +9,8 @@ mod view;
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use prost_types::{Duration, FieldMask};
-use tonic::Status;
+use prost_types::Duration;
 
-use self::rules::RuleArgs;
-pub use self::rules::flag_for;
 use super::{
     Group,
     confirm::confirm,
@@ -23,7 +20,11 @@ use super::{
 };
 use crate::{
     client::Client,
-    proto::{CreateQueueRequest, DeleteQueueRequest, GetQueueRequest, Queue, UpdateQueueRequest},
+    proto::{DeleteQueueRequest, Queue},
+    ui::{
+        queues::{self, create, get, update},
+        rules::GivenRules,
+    },
 };
 
 #[derive(clap::Subcommand)]
@@ -33,7 +34,7 @@ pub enum Command {
         /// Unique, whatever the letter case; it never changes
         name: String,
         #[command(flatten)]
-        rules: RuleArgs,
+        rules: GivenRules,
     },
     /// List the queues, with their counts
     List,
@@ -51,7 +52,7 @@ pub enum Command {
         #[arg(value_parser = rules::names())]
         unset: Vec<String>,
         #[command(flatten)]
-        rules: RuleArgs,
+        rules: GivenRules,
     },
     /// Create or update queues, so that they are as a file describes them
     Apply {
@@ -129,21 +130,6 @@ pub fn run(Group { command, output, server }: Group<Command>) -> anyhow::Result<
     })
 }
 
-async fn create(client: &Client, queue: Queue) -> Result<Queue, Status> {
-    let reply = client.queues().create_queue(CreateQueueRequest { queue: Some(queue) }).await?;
-    Ok(reply.into_inner().queue.unwrap_or_default())
-}
-
-async fn get(client: &Client, queue: &str) -> Result<Queue, Status> {
-    let reply = client.queues().get_queue(GetQueueRequest { queue: queue.to_owned() }).await?;
-    Ok(reply.into_inner().queue.unwrap_or_default())
-}
-
-async fn update(client: &Client, queue: Queue, paths: Vec<String>) -> Result<Queue, Status> {
-    let request = UpdateQueueRequest { queue: Some(queue), update_mask: Some(FieldMask { paths }) };
-    Ok(client.queues().update_queue(request).await?.into_inner().queue.unwrap_or_default())
-}
-
 async fn set_paused(
     client: &Client,
     Sides { queue, dequeue, enqueue }: Sides,
@@ -151,18 +137,17 @@ async fn set_paused(
     output: OutputArgs,
 ) -> anyhow::Result<()> {
     let (dequeue, enqueue) = if dequeue || enqueue { (dequeue, enqueue) } else { (true, !paused) };
-    let paths = [dequeue.then_some("dequeue_paused"), enqueue.then_some("enqueue_paused")];
     let id = get(client, &queue).await?.id;
-    let wanted = Queue { id, dequeue_paused: paused, enqueue_paused: paused, ..Queue::default() };
-    let paths = paths.into_iter().flatten().map(str::to_owned).collect();
-    let queue = update(client, wanted, paths).await?;
-    output.show(Json(&queue), || format!("{} is {}.", queue.name, view::status(&queue)))
+    let queue =
+        queues::set_paused(client, id, dequeue.then_some(paused), enqueue.then_some(paused))
+            .await?;
+    output.show(Json(&queue), || format!("{} is {}.", queue.name, queues::status(&queue)))
 }
 
 async fn delete(client: &Client, queue: &Queue, force: bool, yes: bool) -> anyhow::Result<()> {
     if force && !yes {
-        let counts = stats::get(client, &queue.id, None).await?.counts.unwrap_or_default();
-        let items = format::items(stats::by_state(&counts).iter().sum::<i64>());
+        let counts = queues::stats(client, &queue.id, None).await?.counts.unwrap_or_default();
+        let items = format::items(queues::by_state(&counts).iter().sum::<i64>());
         confirm(&format!("delete the queue {} and its {items}", queue.name))?;
     }
     client.queues().delete_queue(DeleteQueueRequest { queue: queue.id.clone(), force }).await?;

@@ -2,9 +2,6 @@
 
 use std::time::{Duration, SystemTime};
 
-use tonic::Status;
-
-use super::view;
 use crate::{
     cli::{
         format::{self, nonzero},
@@ -12,22 +9,9 @@ use crate::{
         words::word,
     },
     client::Client,
-    proto::{ActivityBucket, GetQueueStatsRequest, ItemCounts, Queue, QueueStats},
+    proto::{ActivityBucket, Queue, QueueStats},
+    ui::queues,
 };
-
-pub async fn get(
-    client: &Client,
-    queue: &str,
-    activity_window: Option<prost_types::Duration>,
-) -> Result<QueueStats, Status> {
-    let request = GetQueueStatsRequest { queue: queue.to_owned(), activity_window };
-    Ok(client.queues().get_queue_stats(request).await?.into_inner().stats.unwrap_or_default())
-}
-
-/// In the order of an item's life.
-pub fn by_state(counts: &ItemCounts) -> [i64; 5] {
-    [counts.queued, counts.processing, counts.on_hold, counts.processed, counts.error]
-}
 
 pub async fn show(
     client: &Client,
@@ -35,8 +19,8 @@ pub async fn show(
     window: Option<prost_types::Duration>,
     output: OutputArgs,
 ) -> anyhow::Result<()> {
-    let queue = super::get(client, queue).await?;
-    let stats = get(client, &queue.id, window).await?;
+    let queue = queues::get(client, queue).await?;
+    let stats = queues::stats(client, &queue.id, window).await?;
     output.show(Json(&stats), || {
         let activity = window.map(|_| activity(&stats.activity));
         format::join([summary(&queue, &stats), activity.unwrap_or_default()], "\n\n")
@@ -56,7 +40,7 @@ fn summary(queue: &Queue, stats: &QueueStats) -> String {
 
     let mut rows = Vec::new();
     let mut row = |label: &str, value: String| rows.push((label.to_owned(), value));
-    row("status", view::status(queue).to_owned());
+    row("status", queues::status(queue).to_owned());
     row("circuit", circuit.unwrap_or_default().to_owned());
     row("queued", counts.queued.to_string());
     row("  ready", nonzero(stats.ready));

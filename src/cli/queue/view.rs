@@ -5,7 +5,6 @@ use prost::Name;
 use serde::Serialize;
 use tonic::{Code, Status};
 
-use super::{rules, stats};
 use crate::{
     cli::{
         format,
@@ -13,6 +12,10 @@ use crate::{
     },
     client::Client,
     proto::{ListQueuesRequest, Queue, json::reflect},
+    ui::{
+        queues::{by_state, stats, status},
+        rules,
+    },
 };
 
 const CALLS_AT_ONCE: usize = 16;
@@ -44,12 +47,12 @@ pub async fn list(client: &Client, output: OutputArgs) -> anyhow::Result<()> {
 
 /// `None` for a queue that has been deleted meanwhile.
 async fn row(client: &Client, queue: &Queue) -> Result<Option<[String; 8]>, Status> {
-    let counts = match stats::get(client, &queue.id, None).await {
+    let counts = match stats(client, &queue.id, None).await {
         Err(status) if status.code() == Code::NotFound => return Ok(None),
         stats => stats?.counts.unwrap_or_default(),
     };
     let [queued, processing, on_hold, processed, error] =
-        stats::by_state(&counts).map(|count| count.to_string());
+        by_state(&counts).map(|count| count.to_string());
     let paused = match (queue.dequeue_paused, queue.enqueue_paused) {
         (false, false) => "",
         (true, false) => "dequeue",
@@ -58,15 +61,6 @@ async fn row(client: &Client, queue: &Queue) -> Result<Option<[String; 8]>, Stat
     };
     let (name, description) = (queue.name.clone(), queue.description.clone());
     Ok(Some([name, queued, processing, on_hold, processed, error, paused.to_owned(), description]))
-}
-
-pub fn status(queue: &Queue) -> &'static str {
-    match (queue.dequeue_paused, queue.enqueue_paused) {
-        (false, false) => "running",
-        (true, false) => "paused: it hands out no items, but takes new ones",
-        (false, true) => "paused: it takes no new items, but hands out those that it has",
-        (true, true) => "paused: it neither takes items nor hands them out",
-    }
 }
 
 pub fn describe(queue: &Queue) -> String {

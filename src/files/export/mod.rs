@@ -43,7 +43,7 @@ impl Export {
     }
 
     /// One page is written while the next is fetched.
-    async fn write(&self, format: Format, file: File, progress: impl Fn(u64)) -> Result<u64> {
+    pub async fn write(&self, format: Format, file: File, progress: impl Fn(u64)) -> Result<u64> {
         let (pages, mut inbox) = mpsc::channel::<Vec<Item>>(2);
         let zone = self.zone;
         let writing = spawn_blocking(move || {

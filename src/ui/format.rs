@@ -1,18 +1,23 @@
 //! Values as people read them. What is unset is empty.
 
-use chrono::{DateTime, Local};
+use chrono::DateTime;
 use prost_types::{Duration, Timestamp};
 
 use super::words::word;
 use crate::{
     client::PRIORITIES,
+    files::Zone,
     proto::{Event, Failure},
 };
 
 /// In local time.
 pub fn time(time: Option<Timestamp>) -> String {
+    time_in(time, Zone::default())
+}
+
+pub fn time_in(time: Option<Timestamp>, zone: Zone) -> String {
     let time = time.and_then(|time| DateTime::from_timestamp(time.seconds, 0));
-    time.map(|time| time.with_timezone(&Local).format("%F %T").to_string()).unwrap_or_default()
+    time.map(|time| zone.clock_time(time).format("%F %T").to_string()).unwrap_or_default()
 }
 
 /// Such as 1h30m. Days are the largest unit, since months and years vary.

@@ -1,9 +1,13 @@
-//! The flags that pick items, for lists, exports and operators' actions.
+//! What picks items, for lists, exports and operators' actions: flags on the command line, and
+//! parameters of the same names in the console's URLs.
 
 use prost_types::Timestamp;
 
-use super::values::past_time;
-use crate::proto::{ErrorKind, ItemFilter, ItemState, ReviewStatus, SlaStatus, TimeRange};
+use super::values;
+use crate::{
+    files::Zone,
+    proto::{ErrorKind, ItemFilter, ItemState, ReviewStatus, SlaStatus, TimeRange},
+};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters (an item must meet them all)")]
@@ -74,6 +78,17 @@ pub struct FilterArgs {
 }
 
 impl FilterArgs {
+    /// The flags, for someone who is not in this machine's zone.
+    pub fn in_zone(zone: Zone) -> clap::Command {
+        let command = <Self as clap::Args>::augment_args(clap::Command::default());
+        command.mut_args(|arg| match arg.get_value_names() {
+            Some([name]) if name == "TIME" => {
+                arg.value_parser(move |text: &str| values::past_time(text, zone))
+            }
+            _ => arg,
+        })
+    }
+
     pub fn to_filter(&self) -> ItemFilter {
         ItemFilter {
             states: numbers(&self.state),
@@ -96,6 +111,10 @@ impl FilterArgs {
 
 pub fn numbers<T: Copy + Into<i32>>(values: &[T]) -> Vec<i32> {
     values.iter().copied().map(Into::into).collect()
+}
+
+fn past_time(text: &str) -> Result<Timestamp, String> {
+    values::past_time(text, Zone::default())
 }
 
 fn range(start_time: Option<Timestamp>, end_time: Option<Timestamp>) -> Option<TimeRange> {
