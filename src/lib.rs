@@ -9,6 +9,8 @@ mod client;
 mod domain;
 mod engine;
 mod files;
+#[cfg(test)]
+mod fuzz;
 mod grpc;
 mod http;
 mod notify;

@@ -1,5 +1,6 @@
 use prost::encoding::{decode_varint, encode_varint};
 
+use super::QueueKey;
 use crate::proto::{Batch, ErrorKind, EventType, Failure, ItemState};
 
 /// An event as it is stored. Its tags are part of the storage format.
@@ -58,7 +59,8 @@ impl EventFilter {
     }
 
     pub fn includes(self, event: &Event) -> bool {
-        (self.types >> event.event_type) & (self.error_kinds >> event.error_kind) & 1 == 1
+        let has = |bits: u64, number: i32| bits.unbounded_shr(number as u32) & 1 == 1;
+        has(self.types, event.event_type) && has(self.error_kinds, event.error_kind)
     }
 }
 
@@ -93,7 +95,8 @@ impl Trail {
         let mut rest = self.0.as_slice();
         std::iter::from_fn(move || {
             let number = (!rest.is_empty()).then(|| decode_varint(&mut rest))?;
-            number.ok().map(|number| number as i64)
+            // A larger one would make the key of another queue's entry.
+            number.ok()?.try_into().ok().filter(|number| *number <= QueueKey::MAX_NUMBER)
         })
     }
 

@@ -16,6 +16,8 @@ mod error;
 mod event;
 pub mod field;
 mod filter;
+#[cfg(test)]
+mod fuzz;
 mod item;
 mod journal;
 mod key;

@@ -4,6 +4,8 @@ mod codec;
 mod credentials;
 mod dequeue_service;
 mod gate;
+#[cfg(test)]
+mod fuzz;
 mod item_service;
 mod outcomes;
 mod page_token;

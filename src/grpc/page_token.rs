@@ -10,6 +10,7 @@ use crate::{
 };
 
 const QUEUE_PREFIX: &str = "queue:";
+const BATCH_PREFIX: &[u8] = b"batch:";
 
 /// An empty token asks for the first page.
 fn read<T>(token: &str, decode: impl FnOnce() -> Option<T>) -> Result<Option<T>> {
@@ -58,9 +59,11 @@ pub fn read_event(token: &str, item: Uuid) -> Result<Option<i64>> {
 }
 
 pub fn after_batch(key: i64) -> String {
-    encode_token([key])
+    wrap_token(&[BATCH_PREFIX, &key.to_be_bytes()].concat())
 }
 
 pub fn read_batch(token: &str) -> Result<Option<i64>> {
-    read(token, || decode_token(token).map(|[key]| key))
+    read(token, || {
+        Some(i64::from_be_bytes(unwrap_token(token)?.strip_prefix(BATCH_PREFIX)?.try_into().ok()?))
+    })
 }

@@ -1,6 +1,8 @@
 //! Mail and webhooks. The engine decides what is sent and when; this carries it.
 
 mod allowed_host;
+#[cfg(test)]
+mod fuzz;
 mod letter;
 mod mail;
 mod relay;

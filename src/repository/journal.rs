@@ -180,3 +180,6 @@ impl Transaction {
         rows.iter().map(decode).collect()
     }
 }
+
+#[cfg(test)]
+mod fuzz;

@@ -12,7 +12,7 @@ use crate::{domain::field::quote, files::Zone};
 
 type Moment = DateTime<FixedOffset>;
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum DateOrder {
     Dmy,

@@ -7,6 +7,8 @@ mod convention;
 mod convert;
 mod damage;
 mod dates;
+#[cfg(test)]
+mod fuzz;
 mod json;
 mod mapping;
 mod numbers;

@@ -11,7 +11,7 @@ use crate::files::{
 /// Besides the point or comma that is not the decimal mark.
 const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum DecimalMark {
     Point,

@@ -7,6 +7,7 @@ mod json_lines;
 mod text;
 mod units;
 mod workbook;
+mod workbook_cells;
 mod workbook_parts;
 
 use std::{

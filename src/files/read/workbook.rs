@@ -1,25 +1,19 @@
 //! One sheet of an XLSX workbook.
 
-use std::{
-    fmt,
-    io::{Cursor, Read},
-};
+use std::{fmt, io::Read};
 
 use anyhow::{Context, Result, bail, ensure};
-use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
-use chrono::NaiveTime;
+use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 use rust_xlsxwriter::utility::column_number_to_name;
-use zip::ZipArchive;
 
 use super::{
-    Cell, Kind, MAX_COLUMNS, Row, Source, Visitor,
-    workbook_parts::{Extras, Packed, extras},
+    Cell, MAX_COLUMNS, MAX_ROW_BYTES, Row, Source, Visitor,
+    workbook_cells::read,
+    workbook_parts::{Extras, Packed, UNREADABLE, extras, unpack},
 };
 
-/// Unpacked. A workbook's texts are held in memory.
-const MAX_BYTES: u64 = 100 << 20;
-/// A spreadsheet keeps 15 digits of a number, and turns the rest to zeros.
-const EXACT_BELOW: f64 = 1e15;
+/// A cell of a few bytes can stand for a long shared text, or for thousands of empty cells.
+const MAX_SHEET_BYTES: u64 = 2 << 30;
 
 type Book = Xlsx<Packed>;
 
@@ -51,21 +45,7 @@ impl fmt::Display for Place {
 
 impl Workbook {
     pub fn open(content: impl Read, sheet: Option<&str>) -> Result<Self> {
-        const UNREADABLE: &str =
-            "this is not a whole .xlsx workbook; save it again as .xlsx or CSV";
-        let too_large =
-            || format!("a workbook may be {} MiB unpacked; save it as CSV", MAX_BYTES >> 20);
-        let mut bytes = Vec::new();
-        let packed_size = content.take(MAX_BYTES).read_to_end(&mut bytes)? as u64;
-        ensure!(packed_size < MAX_BYTES, too_large());
-        let packed = Cursor::new(bytes.into());
-        let mut archive = ZipArchive::new(Packed::clone(&packed)).context(UNREADABLE)?;
-        let mut size = 0_u64;
-        for index in 0..archive.len() {
-            size = size.saturating_add(archive.by_index_raw(index)?.size());
-        }
-        ensure!(size <= MAX_BYTES, too_large());
-
+        let (packed, mut archive) = unpack(content)?;
         let mut book = Xlsx::new(packed).context(UNREADABLE)?;
         let filled = filled_sheets(&mut book)?;
         let index = choose_sheet(&book.sheet_names(), &filled, sheet)?;
@@ -112,24 +92,41 @@ impl Workbook {
 impl Source for Workbook {
     fn visit(&mut self, visitor: Visitor) -> Result<()> {
         let mut cells = self.book.worksheet_cells_reader(&self.sheet)?;
-        let mut row = Row::default();
+        let (mut row, mut row_bytes, mut sheet_bytes) = (Row::default(), 0, 0);
         while let Some((cell, style)) = cells.next_cell_with_style_id()? {
             if *cell.get_value() == DataRef::Empty {
                 continue;
             }
-            let (number, column) =
-                (Place::from(cell.get_position()).row, cell.get_position().1 as usize);
+            let place = Place::from(cell.get_position());
+            let (number, column) = (place.row, cell.get_position().1 as usize);
             ensure!(column < MAX_COLUMNS, "row {number} has over {MAX_COLUMNS} columns");
-            if number != row.number {
+            ensure!(
+                (number, column) >= (row.number, row.cells.len()),
+                "{place} is saved twice or out of order; save the workbook again"
+            );
+            if number > row.number {
                 if visitor(&row).is_break() {
                     return Ok(());
                 }
+                sheet_bytes += (row_bytes + size_of_val(&row.cells[..])) as u64;
+                ensure!(
+                    sheet_bytes <= MAX_SHEET_BYTES,
+                    "the sheet's cells, empty ones included, come to over {} GiB; split it",
+                    MAX_SHEET_BYTES >> 30
+                );
                 row.cells.clear();
-                (row.number, row.hidden) = (number, self.extras.hidden_rows.contains(&number));
+                (row.number, row_bytes) = (number, 0);
+                row.hidden = self.extras.hidden_rows.contains(&number);
             }
             let format = cells.styles().get(style).and_then(|it| it.number_format.as_ref());
-            row.cells.resize(row.cells.len().max(column + 1), Cell::default());
-            row.cells[column] = read(cell.get_value(), format.map_or("", |it| &it.format_code));
+            row.cells.resize(column, Cell::default());
+            row.cells.push(read(cell.get_value(), format.map_or("", |it| &it.format_code)));
+            row_bytes += row.cell(column).text.len();
+            ensure!(
+                row_bytes <= MAX_ROW_BYTES,
+                "row {number} is longer than {} MiB",
+                MAX_ROW_BYTES >> 20
+            );
         }
         let _ = visitor(&row);
         Ok(())
@@ -170,68 +167,4 @@ fn has_values(book: &mut Book, sheet: &str) -> Result<bool> {
         }
     }
     Ok(false)
-}
-
-fn read(value: &DataRef, format: &str) -> Cell {
-    let text = |text: &str| Cell::new(Kind::Text, text);
-    match value {
-        DataRef::Empty => text(""),
-        DataRef::SharedString(it) => text(it),
-        DataRef::String(it) | DataRef::DateTimeIso(it) | DataRef::DurationIso(it) => text(it),
-        DataRef::Bool(it) => text(if *it { "TRUE" } else { "FALSE" }),
-        DataRef::Int(it) => number(*it as f64, format),
-        DataRef::Float(it) => number(*it, format),
-        DataRef::DateTime(it) => match date(it, format) {
-            Some(date) => Cell::new(Kind::Date, date),
-            None => Cell::new(Kind::Fault, "the cell's date is out of range"),
-        },
-        DataRef::Error(it) => Cell::new(Kind::Fault, format!("the cell shows the error {it}")),
-    }
-}
-
-fn number(value: f64, format: &str) -> Cell {
-    if value.abs() >= EXACT_BELOW {
-        let fault = "a spreadsheet keeps only 15 digits of a number; enter this one as text";
-        return Cell::new(Kind::Fault, fault);
-    }
-    // Rounded to those digits, as the sheet shows it: 0.1 + 0.2 is saved as 0.30000000000000004.
-    let value = format!("{value:.14e}").parse().unwrap_or(value);
-    Cell::new(Kind::Number, as_code(value, format).unwrap_or_else(|| value.to_string()))
-}
-
-/// A format of zeros and literals, such as `00000\-0000` or `"INV-"0000`, is how sheets keep a
-/// postcode or an account whole.
-fn as_code(value: f64, format: &str) -> Option<String> {
-    // What stands before each digit, and after the last.
-    let mut literals = vec![String::new()];
-    let mut signs = format.chars();
-    while let Some(sign) = signs.next() {
-        let literal = literals.last_mut()?;
-        match sign {
-            '0' => literals.push(String::new()),
-            '\\' => literal.extend(signs.next()),
-            '"' => literal.extend(signs.by_ref().take_while(|it| *it != '"')),
-            '-' | ' ' | '(' | ')' => literal.push(sign),
-            ';' => break,
-            _ => return None,
-        }
-    }
-    let width = literals.len() - 1;
-    // With a single zero, the literal is more likely a unit or a currency.
-    let is_code = width > 1 || width == 1 && literals[0].ends_with('-');
-    (is_code && value >= 0.0 && value.fract() == 0.0).then_some(())?;
-    let digits = format!("{value:0width$}");
-    let (surplus, digits) = digits.split_at(digits.len() - width);
-    let rest = digits.chars().zip(&literals[1..]).map(|(digit, after)| format!("{digit}{after}"));
-    Some(format!("{}{surplus}{}", literals[0], rest.collect::<String>()))
-}
-
-fn date(value: &ExcelDateTime, format: &str) -> Option<String> {
-    if value.is_duration() || value.as_f64() < 1.0 {
-        let seconds = u64::try_from(value.as_duration()?.num_seconds()).ok()?;
-        return Some(format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60));
-    }
-    let time = value.as_datetime()?;
-    let has_time = time.time() != NaiveTime::MIN || format.contains(':');
-    Some(if has_time { time.to_string() } else { time.date().to_string() })
 }

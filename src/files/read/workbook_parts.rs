@@ -1,11 +1,11 @@
 //! What calamine does not tell about a workbook, from the XML parts themselves.
 
 use std::{
-    io::{BufReader, Cursor},
+    io::{self, BufReader, Cursor, Read},
     sync::Arc,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use foldhash::HashSet;
 use quick_xml::{
     Reader,
@@ -13,12 +13,35 @@ use quick_xml::{
 };
 use zip::ZipArchive;
 
+pub const UNREADABLE: &str = "this is not a whole .xlsx workbook; save it again as .xlsx or CSV";
+/// Unpacked. A workbook's texts are held in memory.
+const MAX_BYTES: u64 = 100 << 20;
+
 pub type Packed = Cursor<Arc<[u8]>>;
 
 pub struct Extras {
     pub hidden_rows: HashSet<u64>,
     /// A program wrote it, and left its formulas for a spreadsheet to work out.
     pub uncalculated: bool,
+}
+
+/// Unpacks each part once. calamine would trust its stated size, and stop short of its checksum.
+pub fn unpack(content: impl Read) -> Result<(Packed, ZipArchive<Packed>)> {
+    let too_large =
+        || format!("a workbook may be {} MiB unpacked; save it as CSV", MAX_BYTES >> 20);
+    let mut bytes = Vec::new();
+    let packed_size = content.take(MAX_BYTES).read_to_end(&mut bytes)? as u64;
+    ensure!(packed_size < MAX_BYTES, too_large());
+    let packed = Cursor::new(bytes.into());
+    let mut archive = ZipArchive::new(Packed::clone(&packed)).context(UNREADABLE)?;
+    let mut room = MAX_BYTES;
+    for index in 0..archive.len() {
+        let part = archive.by_index(index).context(UNREADABLE)?;
+        ensure!(part.size() <= room, too_large());
+        let size = io::copy(&mut part.take(room + 1), &mut io::sink()).context(UNREADABLE)?;
+        room = room.checked_sub(size).with_context(too_large)?;
+    }
+    Ok((packed, archive))
 }
 
 /// `sheet` counts from 0, in the workbook's order.
