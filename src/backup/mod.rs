@@ -3,6 +3,8 @@
 mod contents;
 mod draft;
 mod frames;
+#[cfg(test)]
+mod fuzz;
 mod load;
 mod save;
 
