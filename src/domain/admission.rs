@@ -81,10 +81,9 @@ impl Load {
         checks.enumerate().filter_map(|(index, check)| Some((index, check.err()?)))
     }
 
-    /// Goes through them all. Each verdict of a schema is remembered, so calling this early
-    /// takes that work off the writer.
-    pub fn first_flaw(&self, rules: &Rules) -> Option<(usize, Error)> {
-        self.flaws(rules).reduce(|first, _| first)
+    /// Applies the schema now, which takes that work off the writer.
+    pub fn remember_verdicts(&self, rules: &Rules) {
+        self.flaws(rules).for_each(drop);
     }
 
     pub fn needs(&self, set: &WorkingSet, needs: &mut Needs) {

@@ -71,16 +71,21 @@ impl Engine {
         queue: &QueueRef,
         command: C,
     ) -> Result<Answer<C::Reply>> {
-        if let Some(address) = self.directory.address(queue) {
-            match self.execute_at(address, command.clone()).await {
+        for fresh in [false, true] {
+            match self.execute_at(self.address_of(queue, fresh).await?, command.clone()).await {
                 // The name may have passed to a new queue.
                 Err(Error::QueueNotFound(_)) => {}
                 result => return result,
             }
         }
-        match self.execute_at(self.look_up(queue).await?, command).await {
-            Err(Error::QueueNotFound(_)) => Err(queue.not_found()),
-            result => result,
+        Err(queue.not_found())
+    }
+
+    /// From the store, if it is to be fresh or the directory lacks it.
+    pub(super) async fn address_of(&self, queue: &QueueRef, fresh: bool) -> Result<Address> {
+        match self.directory.address(queue).filter(|_| !fresh) {
+            Some(address) => Ok(address),
+            None => self.look_up(queue).await,
         }
     }
 

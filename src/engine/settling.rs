@@ -2,33 +2,27 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::{
     Answer, Engine,
     commands::{Destinations, Settle, Settled},
     directory::{Address, check_aside},
 };
-use crate::domain::{Claim, Error, Item, Queue, QueueKey, QueueRef, Report, Result};
+use crate::domain::{Claim, Error, FollowUps, Item, Queue, QueueKey, QueueRef, Report, Result};
 
 const MAX_DESTINATIONS: usize = 1000;
 
 impl Engine {
     /// One outcome. The reply is its item, which is whole if that is asked for.
     pub async fn report(&self, report: Report, whole: bool) -> Result<Answer<Arc<Item>>> {
-        let (queue, mut settled) = self.run_outcomes(Arc::new([Ok(report)]), None, whole).await?;
+        let (queue, mut settled) = self.settle(Arc::new([Ok(report)]), None, whole).await?;
         let reply = settled.results.swap_remove(0)?;
         Ok(Answer { queue: queue.ok_or(Error::LeaseLost)?, reply })
     }
 
     /// The reply has the queue, if there is one.
     pub async fn settle(
-        &self,
-        reports: Arc<[Result<Report>]>,
-        next: Option<(QueueRef, Claim)>,
-    ) -> Result<(Option<Arc<Queue>>, Settled)> {
-        self.run_outcomes(reports, next, false).await
-    }
-
-    async fn run_outcomes(
         &self,
         reports: Arc<[Result<Report>]>,
         next: Option<(QueueRef, Claim)>,
@@ -93,13 +87,14 @@ impl Engine {
         fresh: bool,
     ) -> Result<Destinations> {
         let mut destinations = Destinations::default();
-        for follow_ups in reports.iter().flatten().flat_map(|report| &report.follow_ups) {
+        for follow_ups in follow_ups(reports) {
             destinations.insert(follow_ups.queue.clone(), None);
         }
         if destinations.len() > MAX_DESTINATIONS {
             let problem = format!("may have follow-ups in at most {MAX_DESTINATIONS} queues");
             return Err(Error::invalid("outcomes", problem));
         }
+        let mut with_schemas = HashMap::default();
         for (name, destination) in &mut destinations {
             *destination = match self.address_of(name, fresh).await {
                 Err(Error::QueueNotFound(_)) => continue,
@@ -107,23 +102,25 @@ impl Engine {
             };
             let queue = destination.and_then(|address| self.directory.queue(address.key));
             if let Some(queue) = queue.filter(|queue| queue.rules.input_schema.is_some()) {
-                let bytes = reports.iter().flatten().map(Report::size).sum();
-                let (name, reports) = (name.clone(), Arc::clone(reports));
-                let check = move || {
-                    let all = reports.iter().flatten().flat_map(|report| &report.follow_ups);
-                    all.filter(|it| it.queue == name)
-                        .for_each(|it| drop(it.load.first_flaw(&queue.rules)));
-                };
-                check_aside(bytes, check).await;
+                with_schemas.insert(name.clone(), queue);
             }
+        }
+        if !with_schemas.is_empty() {
+            let bytes = reports.iter().flatten().map(Report::size).sum();
+            let reports = Arc::clone(reports);
+            let check = move || {
+                for follow_ups in follow_ups(&reports) {
+                    if let Some(queue) = with_schemas.get(&follow_ups.queue) {
+                        follow_ups.load.remember_verdicts(&queue.rules);
+                    }
+                }
+            };
+            check_aside(bytes, check).await;
         }
         Ok(destinations)
     }
+}
 
-    async fn address_of(&self, queue: &QueueRef, fresh: bool) -> Result<Address> {
-        match self.directory.address(queue).filter(|_| !fresh) {
-            Some(address) => Ok(address),
-            None => self.look_up(queue).await,
-        }
-    }
+fn follow_ups(reports: &[Result<Report>]) -> impl Iterator<Item = &FollowUps> {
+    reports.iter().flatten().flat_map(|report| &report.follow_ups)
 }

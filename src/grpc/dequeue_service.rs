@@ -88,7 +88,8 @@ impl DequeueService for Api {
         }
         self.engine.screen(&caller, &mut reports).await?;
 
-        let (queue, settled) = self.engine.settle(reports.into(), next).await?;
+        let whole_items = false;
+        let (queue, settled) = self.engine.settle(reports.into(), next, whole_items).await?;
         let results = settled.results.into_iter().map(|result| match result {
             Ok(item) => proto::SettleResult { state: item.state.into(), refusal: None },
             Err(error) => proto::SettleResult { refusal: Some(error.into()), ..Default::default() },

@@ -3,9 +3,9 @@
 mod codec;
 mod credentials;
 mod dequeue_service;
-mod gate;
 #[cfg(test)]
 mod fuzz;
+mod gate;
 mod item_service;
 mod outcomes;
 mod page_token;

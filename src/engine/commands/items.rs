@@ -22,7 +22,7 @@ impl Command for CreateItems {
     }
 
     fn check_early(&self, rules: &Rules) {
-        self.0.first_flaw(rules);
+        self.0.remember_verdicts(rules);
     }
 
     fn needs(&self, set: &WorkingSet, needs: &mut Needs) {
