@@ -15,6 +15,7 @@ cases! {
     a_refused_load_goes_on_without_the_items_that_retention_removed @ sqlite,
     taken_references_are_left_out_and_reported @ sqlite,
     the_order_holds_where_a_call_cannot_follow_the_one_before,
+    a_load_keeps_its_order_through_broken_connections,
     references_may_repeat_where_the_queue_allows_it @ sqlite,
     power_automates_layout_sets_name_notes_and_status,
     large_rows_are_spread_over_several_calls @ sqlite,
@@ -163,6 +164,23 @@ async fn the_order_holds_where_a_call_cannot_follow_the_one_before(w: &World) {
     assert_says(&desk.import(&file, "").await, &["reference: row 4001.", "Loaded 10000 items"]);
     let references = each!(desk.queue.items().await[1..], reference);
     assert!(references.iter().eq(file.lines().skip(1).filter(|it| *it != "R3999")));
+}
+
+async fn a_load_keeps_its_order_through_broken_connections(w: &World) {
+    let desk = Desk::new(w).await;
+    let link = Link::to(desk.queue.api.address());
+    let inputs =
+        Vec::from_iter((0..12_000).map(|row| format!("call {} row {row}", row / 2000 + 1)));
+    let flags = format!("--server http://{}", link.address);
+    let mut command = desk.importing(format!("Input\n{}", inputs.join("\n")), &flags);
+    let first = link.trap("call 3", Mishap::CutBefore);
+    let mishaps = async {
+        first.await;
+        link.trap("call 6", Mishap::CutAfter).await;
+    };
+    let (report, ()) = tokio::join!(printed(&mut command), mishaps);
+    assert_says(&report, &["Loaded 12000 items"]);
+    assert!(each!(desk.queue.items().await, input) == inputs);
 }
 
 async fn references_may_repeat_where_the_queue_allows_it(w: &World) {
