@@ -1,7 +1,7 @@
 //! A durable work-queue service for business transactions, over gRPC.
 //!
 //! Each layer uses only those after it: `cli`, `server`, `http`, `ui`, `files`, `client`, `notify`,
-//! `grpc`, `engine`, `backup`, `repository`, `domain`, `proto`.
+//! `grpc`, `engine`, `backup`, `repository`, `domain`, `proto`, `pem`.
 
 mod backup;
 pub mod cli;
@@ -14,6 +14,7 @@ mod fuzz;
 mod grpc;
 mod http;
 mod notify;
+mod pem;
 pub mod proto;
 mod repository;
 pub mod server;

@@ -6,9 +6,10 @@ use anyhow::{Context, anyhow};
 use tokio::runtime;
 use tonic::transport::Endpoint;
 
+use super::tls::{self, TlsArgs};
 use crate::client::Client;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A server that has vanished is noticed within twice this.
 const KEEPALIVE: Duration = Duration::from_secs(15);
 
@@ -35,6 +36,9 @@ pub struct ServerArgs {
         hide_env_values = true
     )]
     api_key: Option<String>,
+
+    #[command(flatten)]
+    tls: TlsArgs,
 }
 
 impl ServerArgs {
@@ -52,19 +56,23 @@ impl ServerArgs {
         let server = &self.server;
         let endpoint = Endpoint::from_shared(server.clone())
             .ok()
-            .filter(|endpoint| endpoint.uri().scheme_str() == Some("http"))
+            .filter(|endpoint| matches!(endpoint.uri().scheme_str(), Some("http" | "https")))
             .with_context(|| {
                 format!("--server must be a URL such as http://127.0.0.1:50051, not {server:?}")
             })?
             .connect_timeout(CONNECT_TIMEOUT)
             .http2_keep_alive_interval(KEEPALIVE)
             .keep_alive_timeout(KEEPALIVE);
-        let channel = endpoint.connect().await.map_err(|error| {
-            anyhow!(
-                "no server answers at {server} ({}). Start one with `workqueue serve`, \
-                 or name another with --server",
-                anyhow!(error).root_cause()
-            )
+        let channel = self.tls.secure(endpoint)?.connect().await.map_err(|error| {
+            let error = anyhow!(error);
+            let cause = error.root_cause();
+            match tls::advice(cause) {
+                Some(advice) => anyhow!("TLS with {server} failed ({cause})\n{advice}"),
+                None => anyhow!(
+                    "no server answers at {server} ({cause}). Start one with `workqueue serve`, \
+                     or name another with --server"
+                ),
+            }
         })?;
         Ok(Client::new(channel).with_key(self.api_key.as_deref().unwrap_or_default())?)
     }

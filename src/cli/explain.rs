@@ -47,7 +47,8 @@ fn describe_foreign(status: &Status) -> String {
     if client::is_passing(status) {
         format!(
             "the connection to the server failed ({cause}), and a change may or may not have been \
-             made\nCheck that `workqueue serve` is running, and that --server names it."
+             made\nCheck that `workqueue serve` is running, and that --server names it: with https:// \
+             if it uses TLS, and with --client-cert if it asks for that."
         )
     } else if matches!(status.code(), Code::Unimplemented | Code::Unknown) {
         format!(

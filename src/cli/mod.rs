@@ -12,6 +12,7 @@ mod key;
 mod output;
 mod queue;
 mod serve;
+mod tls;
 mod values;
 mod watch;
 mod work;

@@ -1,14 +1,16 @@
 use std::{
     io::{self, IsTerminal},
     net::SocketAddr,
+    path::PathBuf,
     thread,
 };
 
+use anyhow::bail;
 use clap::builder::BoolishValueParser;
 use tokio::runtime::Builder;
 use tracing_subscriber::EnvFilter;
 
-use crate::server::{Server, Settings};
+use crate::server::{Server, Settings, TlsFiles};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,6 +36,18 @@ pub struct Args {
     /// Once a key is created, calls need one all the same
     #[arg(long, env = "WORKQUEUE_ALLOW_ANONYMOUS", value_parser = BoolishValueParser::new())]
     allow_anonymous: bool,
+
+    /// Serve over TLS, with this PEM file of the certificate and its chain; changes are picked up
+    #[arg(long, env = "WORKQUEUE_TLS_CERT", value_name = "FILE", hide_env_values = true)]
+    tls_cert: Option<String>,
+
+    /// The PEM file of the certificate's private key
+    #[arg(long, env = "WORKQUEUE_TLS_KEY", value_name = "FILE", hide_env_values = true)]
+    tls_key: Option<String>,
+
+    /// Take only clients with a certificate from a CA in this PEM file
+    #[arg(long, env = "WORKQUEUE_TLS_CLIENT_CA", value_name = "FILE", hide_env_values = true)]
+    tls_client_ca: Option<String>,
 
     // These are plain text to clap, since it prints any value that it refuses.
     /// The mail relay: smtp://HOST:PORT, with ?tls=required for STARTTLS, or smtps://HOST:PORT.
@@ -61,17 +75,24 @@ pub struct Args {
 }
 
 impl Args {
-    fn settings(self) -> Settings {
+    fn settings(self) -> anyhow::Result<Settings> {
         // Deployment files often leave a variable empty, or end a secret with a line break.
         let given = |text: String| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
-        Settings {
+        let files = [self.tls_cert, self.tls_key, self.tls_client_ca];
+        let tls = match files.map(|path| path.and_then(given).map(PathBuf::from)) {
+            [Some(cert), Some(key), client_ca] => Some(TlsFiles { cert, key, client_ca }),
+            [None, None, None] => None,
+            _ => bail!("TLS needs both --tls-cert and --tls-key, which may name the same file"),
+        };
+        Ok(Settings {
+            tls,
             allow_anonymous: self.allow_anonymous,
             smtp_url: self.smtp_url.and_then(given),
             mail_from: self.mail_from.and_then(given),
             webhook_allow: self.webhook_allow.into_iter().filter_map(given).collect(),
             webhook_secret: self.webhook_secret.and_then(given),
             ..Settings::new(self.listen, self.database.trim())
-        }
+        })
     }
 }
 
@@ -91,7 +112,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     runtime.block_on(async {
         let mut stop = std::pin::pin!(stop_signal()?);
         let server = tokio::select! {
-            server = Server::start(args.settings()) => server?,
+            server = Server::start(args.settings()?) => server?,
             () = &mut stop => return Ok(()),
         };
         stop.await;

@@ -45,7 +45,7 @@ pub enum Error {
     InvalidKey(&'static str),
     #[error("{0}")]
     NotAllowed(String),
-    #[error("too many calls are waiting for the store; try again shortly")]
+    #[error("the server has more calls than it can carry; try again shortly")]
     Overloaded,
     #[error("the store's disk is full")]
     StoreFull,

@@ -3,9 +3,9 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use foldhash::HashMap;
-use tokio::sync::{Mutex, watch};
+use tokio::sync::{Mutex, Semaphore, watch};
 
-use super::shared::Shared;
+use super::{Engine, Room, Share, shared::Shared};
 use crate::{
     domain::{
         Cursor, Event, EventFilter, Item, Mark, Queue, QueueKey, QueueRef, ReplyBudget, Result,
@@ -16,10 +16,26 @@ use crate::{
 const MAX_PAGE_EVENTS: usize = 1000;
 const MAX_SHARED_BYTES: usize = 4 << 20;
 const MAX_SHARED_PAGES: usize = 64;
+/// Of all queues together. Past it, each watcher reads for itself.
+const ALL_SHARED_BYTES: usize = 48 << 20;
+const PAGES_READ_AT_ONCE: usize = 8;
 
 /// The queues that anyone here is watching or waiting on.
-#[derive(Default)]
-pub struct Feeds(Shared<QueueKey, Feed>);
+pub struct Feeds {
+    followed: Shared<QueueKey, Feed>,
+    shared_pages: Room,
+    reading: Semaphore,
+}
+
+impl Default for Feeds {
+    fn default() -> Self {
+        Self {
+            followed: Shared::default(),
+            shared_pages: Room::new(ALL_SHARED_BYTES),
+            reading: Semaphore::new(PAGES_READ_AT_ONCE),
+        }
+    }
+}
 
 #[derive(Default)]
 pub struct Feed {
@@ -31,7 +47,7 @@ pub struct Feed {
 /// Shared by a queue's watchers of the same event types.
 pub struct Reader {
     types: EventFilter,
-    recent: Mutex<VecDeque<Arc<Page>>>,
+    recent: Mutex<VecDeque<(Arc<Page>, Share)>>,
 }
 
 /// The events of some types between two cursors, few enough for one message.
@@ -54,19 +70,19 @@ pub struct Shown {
 impl Feeds {
     /// The queue is followed for as long as the result is kept.
     pub fn follow(&self, queue: QueueKey) -> Arc<Feed> {
-        self.0.get_or_make(queue, Feed::default)
+        self.followed.get_or_make(queue, Feed::default)
     }
 
     pub fn is_followed(&self, queue: QueueKey) -> bool {
-        self.0.get(&queue).is_some()
+        self.followed.get(&queue).is_some()
     }
 
     pub fn followed(&self) -> Vec<QueueKey> {
-        self.0.keys()
+        self.followed.keys()
     }
 
     pub fn publish(&self, queue: QueueKey, entry: i64) {
-        if let Some(feed) = self.0.get(&queue) {
+        if let Some(feed) = self.followed.get(&queue) {
             feed.head.send_if_modified(|head| std::mem::replace(head, entry) != entry);
         }
     }
@@ -82,16 +98,20 @@ impl Reader {
     /// A page that goes on from `cursor`. It may begin earlier, and is empty at the journal's end.
     pub async fn page_after(
         self: &Arc<Self>,
-        store: &Store,
+        engine: &Engine,
         queue: &Queue,
         cursor: Cursor,
     ) -> Result<Arc<Page>> {
         let mut recent = self.recent.lock().await;
-        if let Some(page) = recent.iter().rev().find(|page| page.goes_on_from(cursor)) {
+        if let Some((page, _)) = recent.iter().rev().find(|(page, _)| page.goes_on_from(cursor)) {
             return Ok(Arc::clone(page));
         }
-        let read = || Page::read(store, queue, self.types, cursor, MAX_PAGE_EVENTS);
-        let lagging = recent.back().is_some_and(|last| cursor.position() < last.to.position());
+        let read = async || {
+            let _turn = engine.feeds.reading.acquire().await;
+            engine.unsent.until_room().await;
+            Page::read(&engine.store, queue, self.types, cursor, MAX_PAGE_EVENTS).await
+        };
+        let lagging = recent.back().is_some_and(|(last, _)| cursor.position() < last.to.position());
         if lagging {
             drop(recent);
             return read().await.map(Arc::new);
@@ -99,15 +119,23 @@ impl Reader {
 
         // The lock is kept meanwhile, so that the others find this page instead of reading it.
         let page = Arc::new(read().await.inspect_err(|_| recent.clear())?);
-        if page.to != cursor && Arc::strong_count(self) > 1 {
-            recent.push_back(Arc::clone(&page));
+        if page.to != cursor
+            && Arc::strong_count(self) > 1
+            && let Ok(share) = engine.feeds.shared_pages.take(page.bytes)
+        {
+            recent.push_back((Arc::clone(&page), share));
             while recent.len() > MAX_SHARED_PAGES
-                || recent.iter().map(|page| page.bytes).sum::<usize>() > MAX_SHARED_BYTES
+                || recent.iter().map(|(page, _)| page.bytes).sum::<usize>() > MAX_SHARED_BYTES
             {
                 recent.pop_front();
             }
         }
         Ok(page)
+    }
+
+    /// A quiet queue gives up its room to the busy ones.
+    pub async fn forget_events(&self) {
+        self.recent.lock().await.retain(|(page, _)| page.events.is_empty());
     }
 }
 

@@ -3,12 +3,9 @@
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use tokio::{
-    sync::{OwnedSemaphorePermit, oneshot},
-    time::Instant,
-};
+use tokio::{sync::oneshot, time::Instant};
 
-use super::{commands::Settle, directory::Address, session::Session};
+use super::{commands::Settle, directory::Address, session::Session, writer::Pass};
 use crate::domain::{Error, Needs, Queue, QueueKey, Result, Rules, WorkingSet};
 
 /// A change to one queue.
@@ -17,6 +14,8 @@ pub trait Command: Send + Sync + 'static {
 
     /// Outcomes have room of their own in the inbox, so that a flood cannot make leases run out.
     const IS_OUTCOME: bool = false;
+    /// So have dequeues, which are what drains a queue.
+    const IS_DEQUEUE: bool = false;
 
     fn weight(&self) -> Weight {
         Weight { rows: 1, bytes: 0 }
@@ -89,17 +88,17 @@ pub struct Call<C: Command> {
     address: Address,
     result: Option<Result<Answer<C::Reply>>>,
     caller: oneshot::Sender<Result<Answer<C::Reply>>>,
-    _room: Option<OwnedSemaphorePermit>,
+    pass: Option<Pass>,
 }
 
 impl<C: Command> Call<C> {
     pub fn new(
         command: C,
         address: Address,
-        room: Option<OwnedSemaphorePermit>,
+        pass: Option<Pass>,
     ) -> (Self, oneshot::Receiver<Result<Answer<C::Reply>>>) {
         let (caller, answer) = oneshot::channel();
-        (Self { command, address, result: None, caller, _room: room }, answer)
+        (Self { command, address, result: None, caller, pass }, answer)
     }
 }
 
@@ -121,6 +120,10 @@ impl<C: Command> Job for Call<C> {
             let set = &session.set;
             if !self.address.is_of(set) {
                 self.result = Some(Err(Error::QueueNotFound(set.queue().name.clone())));
+                return Ok(());
+            }
+            if let Some(Err(refusal)) = self.pass.as_mut().map(Pass::begin) {
+                self.result = Some(Err(refusal));
                 return Ok(());
             }
             session.caller_has_gone = self.caller.is_closed();

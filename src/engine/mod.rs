@@ -8,9 +8,11 @@ mod duties;
 mod feed;
 mod job;
 mod keyring;
+mod line;
 mod metrics;
 mod reads;
 mod replicas;
+mod room;
 mod selection;
 mod sending;
 mod session;
@@ -18,6 +20,7 @@ mod settling;
 mod shared;
 mod stats;
 mod timers;
+mod unsent;
 mod watch;
 mod writer;
 
@@ -33,10 +36,13 @@ pub use self::{
     feed::Shown,
     job::Answer,
     keyring::Keyring,
+    line::{Line, Place},
     metrics::Metrics,
     reads::{ItemRef, Listing},
+    room::{Room, Share},
     selection::Selection,
     sending::{Courier, Parcel},
+    unsent::Unsent,
     watch::{Delivery, Subscriber},
 };
 use self::{directory::Directory, feed::Feeds, replicas::Changed, shared::Shared, writer::Inbox};
@@ -47,6 +53,7 @@ use crate::{
 
 pub struct Engine {
     pub metrics: Metrics,
+    pub unsent: Arc<Unsent>,
     store: Store,
     keyring: Keyring,
     inbox: Inbox,
@@ -72,6 +79,7 @@ impl Engine {
         let (inbox, messages) = Inbox::new();
         let engine = Arc::new(Self {
             metrics: Metrics::default(),
+            unsent: Arc::default(),
             store,
             keyring,
             inbox,

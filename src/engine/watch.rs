@@ -2,12 +2,17 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::sync::mpsc;
+use futures_util::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
+use tokio::{sync::watch, time::Instant};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Engine, Shown,
     commands::Subscribe,
-    feed::{Feed, Page},
+    feed::{Feed, Page, Reader},
 };
 use crate::domain::{Cursor, Error, EventFilter, Queue, QueueRef, Result};
 
@@ -39,41 +44,51 @@ impl Delivery {
 struct Stream {
     engine: Arc<Engine>,
     queue: Arc<Queue>,
-    feed: Arc<Feed>,
-    types: EventFilter,
+    _feed: Arc<Feed>,
+    reader: Arc<Reader>,
+    head: watch::Receiver<i64>,
     cursor: Cursor,
-    deliveries: mpsc::Sender<Result<Delivery>>,
+    silent_until: Instant,
+    /// Set once it has read to the journal's end.
+    caught_up: Option<CaughtUp>,
+}
+
+struct CaughtUp {
+    /// The latest entry that had been heard of before that read.
+    heard: i64,
+    moved: bool,
 }
 
 impl Engine {
+    /// A delivery is read only when it is asked for, so a subscriber that stops reading holds none.
     pub async fn watch(
         self: &Arc<Self>,
         subscriber: Subscriber,
-    ) -> Result<mpsc::Receiver<Result<Delivery>>> {
+    ) -> Result<BoxStream<'static, Result<Delivery>>> {
         let (queue, cursor) = self.starting_place(&subscriber).await?;
-        let (deliveries, receiver) = mpsc::channel(1);
-        let mut stream = Stream {
+        let feed = self.feeds.follow(queue.key);
+        let stream = Stream {
             engine: Arc::clone(self),
-            feed: self.feeds.follow(queue.key),
             queue: Arc::new(queue),
-            types: subscriber.types,
+            reader: feed.reader(subscriber.types),
+            head: feed.head.subscribe(),
+            _feed: feed,
             cursor,
-            deliveries: deliveries.clone(),
+            silent_until: self.store.clock_offset().instant() + SILENCE,
+            caught_up: None,
         };
-        // A task of its own: the gRPC server stops polling for a subscriber that stops reading,
-        // which must not happen in the middle of a read that others share.
-        let closing = self.closing.clone();
-        tokio::spawn(async move {
-            let error = tokio::select! {
-                Err(error) = stream.run() => error,
-                () = closing.cancelled() => Error::ShuttingDown,
-                () = deliveries.closed() => return,
-            };
-            drop(stream);
-            // A subscriber that has gone needs no reason.
-            let _ = deliveries.send(Err(error)).await;
+        let first = stream.delivery(None);
+        // A task of its own: the server may stop polling for a subscriber, which must not happen in
+        // the middle of a read that others share.
+        let rest = stream::try_unfold(stream, async |mut stream| {
+            let next = AbortOnDropHandle::new(tokio::spawn(async move {
+                let closing = stream.engine.closing.clone();
+                let next = closing.run_until_cancelled(stream.next()).await;
+                Ok(Some((next.ok_or(Error::ShuttingDown)??, stream)))
+            }));
+            next.await.map_err(|_| Error::StoreUnavailable)?
         });
-        Ok(receiver)
+        Ok(stream::iter([Ok(first)]).chain(rest).boxed())
     }
 
     async fn starting_place(&self, subscriber: &Subscriber) -> Result<(Queue, Cursor)> {
@@ -102,43 +117,39 @@ impl Engine {
 }
 
 impl Stream {
-    /// Ends well only when the subscriber has gone.
-    async fn run(&mut self) -> Result<()> {
+    async fn next(&mut self) -> Result<Delivery> {
         let engine = Arc::clone(&self.engine);
         let clock = engine.store.clock_offset();
-        let reader = self.feed.reader(self.types);
-        let mut head = self.feed.head.subscribe();
-        let mut silent_until = clock.instant() + SILENCE;
-        self.deliver(None).await;
-
-        while !self.deliveries.is_closed() {
-            let heard = *head.borrow_and_update();
-            let page = reader.page_after(&engine.store, &self.queue, self.cursor).await?;
-            let had =
-                page.events.partition_point(|shown| shown.event.sequence <= self.cursor.sequence);
-            let (moved, reaches_head) = (page.to != self.cursor, page.reaches_head);
-            self.cursor = page.to;
-            if had < page.events.len() || clock.instant() >= silent_until {
-                silent_until = clock.instant() + SILENCE;
-                self.deliver(Some((page, had))).await;
-            }
-
-            if reaches_head {
+        loop {
+            if let Some(CaughtUp { heard, moved }) = self.caught_up {
                 // After a restore, what was heard may be beyond anything that can be read.
                 let is_news =
                     |&entry: &i64| entry > self.cursor.scanned && (moved || entry != heard);
                 tokio::select! {
-                    _ = head.wait_for(is_news) => {}
-                    () = clock.sleep_until(silent_until) => {}
+                    _ = self.head.wait_for(is_news) => {}
+                    () = clock.sleep_until(self.silent_until) => {}
                 }
             }
+
+            let heard = *self.head.borrow_and_update();
+            let page = self.reader.page_after(&engine, &self.queue, self.cursor).await?;
+            let had =
+                page.events.partition_point(|shown| shown.event.sequence <= self.cursor.sequence);
+            let moved = page.to != self.cursor;
+            self.caught_up = page.reaches_head.then_some(CaughtUp { heard, moved });
+            self.cursor = page.to;
+            if had == page.events.len() {
+                if clock.instant() < self.silent_until {
+                    continue;
+                }
+                self.reader.forget_events().await;
+            }
+            self.silent_until = clock.instant() + SILENCE;
+            return Ok(self.delivery(Some((page, had))));
         }
-        Ok(())
     }
 
-    async fn deliver(&self, page: Option<(Arc<Page>, usize)>) {
-        let delivery = Delivery { queue: Arc::clone(&self.queue), page, cursor: self.cursor };
-        // The loop notices a subscriber that has gone.
-        let _ = self.deliveries.send(Ok(delivery)).await;
+    fn delivery(&self, page: Option<(Arc<Page>, usize)>) -> Delivery {
+        Delivery { queue: Arc::clone(&self.queue), page, cursor: self.cursor }
     }
 }

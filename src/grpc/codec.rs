@@ -1,4 +1,4 @@
-//! Protobuf on the wire, with a bound on what a message may unpack to.
+//! Protobuf on the wire, with a bound on what a request may unpack to.
 
 use std::marker::PhantomData;
 

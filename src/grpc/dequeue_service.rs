@@ -144,21 +144,9 @@ fn check_next(given: &proto::DequeueRequest, caller: &Caller) -> Result<(QueueRe
     Ok((queue, claim))
 }
 
-/// The longest wait whose reply still beats the call's deadline. tonic keeps its reading of the
-/// header to itself.
+/// The longest wait whose reply still beats the call's deadline.
 fn longest_wait(metadata: &MetadataMap) -> Option<Duration> {
-    let header = metadata.get("grpc-timeout")?.to_str().ok()?;
-    let (count, unit) = header.split_at_checked(header.len().checked_sub(1)?)?;
-    let unit = match unit {
-        "H" => Duration::from_secs(3600),
-        "M" => Duration::from_secs(60),
-        "S" => Duration::from_secs(1),
-        "m" => Duration::from_millis(1),
-        "u" => Duration::from_micros(1),
-        "n" => Duration::from_nanos(1),
-        _ => return None,
-    };
-    let timeout = unit.checked_mul(count.parse().ok()?)?;
+    let timeout = super::timeout(metadata.as_ref())?;
     let margin = (timeout / 5).clamp(Duration::from_millis(100), Duration::from_secs(1));
     Some(timeout.saturating_sub(margin))
 }

@@ -1,7 +1,6 @@
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream::BoxStream};
-use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status};
 
 use super::{Api, DEFAULT_PAGE_SIZE, Reply, page_token, replies, selection};
@@ -160,8 +159,7 @@ impl ItemService for Api {
         let (caller, request) = self.open(request).await?;
         let queue = self.queue(&caller, "queue", &request.queue).await?;
         let deliveries = self.engine.watch(subscriber(queue, request)?).await?;
-        let messages =
-            ReceiverStream::new(deliveries).map(|delivery| Ok(watch_response(&delivery?)));
+        let messages = deliveries.map(|delivery| Ok(watch_response(&delivery?)));
         Ok(Response::new(messages.boxed()))
     }
 

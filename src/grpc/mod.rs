@@ -2,6 +2,7 @@
 
 mod codec;
 mod credentials;
+mod deadline;
 mod dequeue_service;
 #[cfg(test)]
 mod fuzz;
@@ -13,14 +14,18 @@ mod queue_service;
 mod replies;
 mod selection;
 mod status;
+mod watch_route;
 
 use std::sync::Arc;
 
-use tonic::service::Routes;
+use axum::extract::Request;
+use tonic::{body::Body, service::Routes};
+use tower::{ServiceExt, service_fn};
 
 pub use self::{
     codec::Codec,
     credentials::caller,
+    deadline::timeout,
     gate::{Gated, admit},
     replies::events,
 };
@@ -34,6 +39,8 @@ use crate::{
 };
 
 pub const MAX_REQUEST_BYTES: usize = 16 << 20;
+/// Before each message: a byte of flags, and its length in four.
+pub const PREFIX_BYTES: usize = 5;
 const DEFAULT_PAGE_SIZE: usize = 100;
 
 pub const SERVICE_NAMES: [&str; 3] = [
@@ -71,8 +78,14 @@ pub fn routes(engine: Arc<Engine>) -> Routes {
     let api = Api { engine: Arc::clone(&engine) };
     let queues = QueueServiceServer::new(api.clone()).max_decoding_message_size(MAX_REQUEST_BYTES);
     let items = ItemServiceServer::new(api.clone()).max_decoding_message_size(MAX_REQUEST_BYTES);
+    let watched = api.clone();
+    let watch = service_fn(move |request| watch_route::serve(watched.clone(), request));
+    let watch = Gated::new(&engine, watch).map_request(|request: Request| request.map(Body::new));
     let leases = DequeueServiceServer::new(api).max_decoding_message_size(MAX_REQUEST_BYTES);
     Routes::new(Gated::new(&engine, queues))
         .add_service(Gated::new(&engine, items))
         .add_service(Gated::new(&engine, leases))
+        .into_axum_router()
+        .route_service(watch_route::PATH, watch)
+        .into()
 }

@@ -24,6 +24,7 @@ use futures_util::future::{BoxFuture, Either};
 use tonic::{Status, service::Routes};
 use tower_service::Service;
 
+pub use self::error::response as refusal;
 use self::request::Framing;
 use crate::{engine::Engine, grpc};
 

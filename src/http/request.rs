@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use axum::{
-    body::{Body, HttpBody},
+    body::Body,
     http::{HeaderMap, request::Parts},
 };
 use futures_util::TryStreamExt;
@@ -12,10 +12,7 @@ use tokio::time::Instant;
 use tonic::Status;
 
 use super::json;
-use crate::{domain::Error, grpc::MAX_REQUEST_BYTES};
-
-/// A byte of flags, and the message's length in four.
-const PREFIX_BYTES: usize = 5;
+use crate::{domain::Error, grpc::PREFIX_BYTES};
 
 #[derive(Clone, Copy)]
 pub enum Framing {
@@ -77,17 +74,10 @@ fn check_head(head: &Parts) -> Result<(), Status> {
     Ok(())
 }
 
+/// The listener limits a body, and fails it with the refusal.
 async fn read(body: Body) -> Result<Vec<u8>, Status> {
-    let check = |size| match size > MAX_REQUEST_BYTES as u64 {
-        true => Err(Status::resource_exhausted("a request may be at most 16 MiB")),
-        false => Ok(()),
-    };
-    // Content-Length tells before a byte has been sent.
-    check(body.size_hint().lower())?;
-    let broken = |error| Error::invalid("body", format!("could not be read: {error}"));
     let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
-    while let Some(chunk) = chunks.try_next().await.map_err(broken)? {
-        check((bytes.len() + chunk.len()) as u64)?;
+    while let Some(chunk) = chunks.try_next().await.map_err(|it| Status::from_error(it.into()))? {
         bytes.extend_from_slice(&chunk);
     }
     Ok(bytes)

@@ -1,17 +1,23 @@
 //! Start-up and shutdown of one replica.
 
+mod admission;
 mod exposure;
+mod limits;
+mod listener;
+mod reply;
 mod routes;
+mod tls;
+mod upload;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use anyhow::Context;
 use tokio::{task::JoinHandle, time::timeout};
 use tokio_util::sync::CancellationToken;
-use tonic::transport::server::TcpIncoming;
 use tonic_health::{ServingStatus, server::HealthReporter};
 use tracing::{info, warn};
 
+use self::{admission::Admission, tls::Tls};
+pub use self::{admission::Traffic, limits::Limits, tls::TlsFiles};
 pub use crate::repository::ClockOffset;
 use crate::{
     engine::{Engine, Keyring},
@@ -22,9 +28,6 @@ use crate::{
 
 /// How long calls in progress get at shutdown, and then how long the store gets.
 const GRACE: Duration = Duration::from_secs(4);
-/// A peer that has vanished is noticed within twice this.
-const KEEPALIVE: Duration = Duration::from_secs(20);
-const MAX_STREAMS: u32 = 4096;
 
 /// It has no `Debug`, since it holds secrets.
 #[derive(Clone)]
@@ -35,6 +38,8 @@ pub struct Settings {
     pub clock_offset: ClockOffset,
     /// Lets a store that has never had a key be served beyond loopback.
     pub allow_anonymous: bool,
+    pub tls: Option<TlsFiles>,
+    pub limits: Limits,
     /// Mail needs both of these.
     pub smtp_url: Option<String>,
     pub mail_from: Option<String>,
@@ -50,6 +55,8 @@ impl Settings {
             database: database.to_owned(),
             clock_offset: ClockOffset::default(),
             allow_anonymous: false,
+            tls: None,
+            limits: Limits::default(),
             smtp_url: None,
             mail_from: None,
             webhook_allow: Vec::new(),
@@ -63,7 +70,8 @@ pub struct Server {
     engine: Arc<Engine>,
     health: HealthReporter,
     stopping: CancellationToken,
-    serving: JoinHandle<Result<(), tonic::transport::Error>>,
+    serving: JoinHandle<()>,
+    admission: Arc<Admission>,
 }
 
 impl Server {
@@ -73,13 +81,9 @@ impl Server {
             mailer: Mailer::new(settings.smtp_url.as_deref(), settings.mail_from.as_deref())?,
             webhooks: Webhooks::new(&settings.webhook_allow, settings.webhook_secret.as_deref())?,
         };
-        let listen = settings.listen;
-        let incoming = TcpIncoming::bind(listen)
-            .with_context(|| {
-                format!("cannot listen on {listen}; choose another address with --listen")
-            })?
-            .with_nodelay(Some(true));
-        let address = incoming.local_addr()?;
+        let tls = settings.tls.map(Tls::load).transpose()?;
+        let socket = listener::bind(settings.listen)?;
+        let address = socket.local_addr()?;
 
         let store = Store::open(&settings.database, settings.clock_offset).await?;
         info!("data is in the {}", store.location());
@@ -89,29 +93,31 @@ impl Server {
             return Err(error);
         }
         let engine = Engine::start(store, keyring, Box::new(couriers));
+        let admission =
+            Admission::new(settings.limits.fit_open_files(), Arc::clone(&engine.unsent));
         let (routes, health) = routes::all(Arc::clone(&engine))?;
         routes::report_health(&health, ServingStatus::Serving).await;
 
         let stopping = CancellationToken::new();
-        let serving = tonic::transport::Server::builder()
-            .http2_keepalive_interval(Some(KEEPALIVE))
-            .http2_keepalive_timeout(Some(KEEPALIVE))
-            .max_concurrent_streams(MAX_STREAMS)
-            // Cancelling calls is ordinary here, and must not cost a client its connection.
-            .http2_max_pending_accept_reset_streams(Some(MAX_STREAMS as usize))
-            .accept_http1(true)
-            .serve_with_incoming_shutdown(
-                Gateway::new(routes, Arc::clone(&engine), address),
-                incoming,
-                stopping.clone().cancelled_owned(),
-            );
-        let serving = tokio::spawn(serving);
-        info!("listening on {address}");
-        Ok(Self { address, engine, health, stopping, serving })
+        let gateway = Gateway::new(routes, Arc::clone(&engine), address);
+        let manner = if tls.is_some() { " with TLS" } else { "" };
+        let serving = tokio::spawn(listener::serve(
+            socket,
+            gateway,
+            Arc::clone(&admission),
+            tls,
+            stopping.clone(),
+        ));
+        info!("listening on {address}{manner}");
+        Ok(Self { address, engine, health, stopping, serving, admission })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    pub fn traffic(&self) -> Traffic {
+        self.admission.traffic()
     }
 
     /// Ends waits and streams, lets other calls finish, and closes the store.
@@ -119,7 +125,7 @@ impl Server {
         routes::report_health(&self.health, ServingStatus::NotServing).await;
         self.engine.begin_closing();
         self.stopping.cancel();
-        // tonic would wait for ever for an unread stream or a silent connection.
+        // An unread stream would keep its connection for ever.
         if timeout(GRACE, &mut self.serving).await.is_err() {
             self.serving.abort();
         }

@@ -189,7 +189,8 @@ async fn a_request_may_be_16_mib_and_no_more(w: &World) {
     let announced = post(w, LIST_QUEUES, endless("{".into())).await;
     let announced = announced.header("content-length", &(16 * MIB + 1).to_string());
     for call in [announced, post(w, LIST_QUEUES, endless(full + " ")).await] {
-        assert_eq!(call.send().await.json(429).await["code"], "resource_exhausted");
+        let error = call.send().await.json(400).await;
+        assert!(error["message"].as_str().unwrap().contains("16 MiB"), "{error}");
     }
 }
 

@@ -11,6 +11,7 @@ mod backlogs;
 mod batches;
 mod circuit;
 mod cli;
+mod connections;
 mod creation;
 mod dequeue;
 mod dequeue_filters;
@@ -28,6 +29,7 @@ mod mail;
 mod notification_settings;
 mod operators;
 mod ordering;
+mod overload;
 mod payloads;
 mod property;
 mod queues;
@@ -46,6 +48,7 @@ mod statistics;
 mod store_trouble;
 mod stories;
 mod subscriptions;
+mod tls;
 mod trimming;
 mod updates;
 mod views;
@@ -65,6 +68,7 @@ fn main() -> std::process::ExitCode {
         cli::output::CASES,
         cli::queues::CASES,
         cli::watch::CASES,
+        connections::CASES,
         creation::CASES,
         dequeue::CASES,
         dequeue_filters::CASES,
@@ -86,6 +90,7 @@ fn main() -> std::process::ExitCode {
         notification_settings::CASES,
         operators::CASES,
         ordering::CASES,
+        overload::CASES,
         payloads::CASES,
         property::CASES,
         queues::CASES,
@@ -104,6 +109,7 @@ fn main() -> std::process::ExitCode {
         store_trouble::CASES,
         stories::CASES,
         subscriptions::CASES,
+        tls::CASES,
         trimming::CASES,
         updates::CASES,
         views::CASES,

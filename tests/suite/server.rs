@@ -2,11 +2,9 @@
 
 use std::net::TcpListener;
 
-use futures_util::{StreamExt, stream::FuturesUnordered};
 use tonic_health::pb::{
     HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
 };
-use tonic_types::StatusExt;
 
 use crate::support::*;
 
@@ -24,13 +22,12 @@ cases! {
     a_file_that_is_no_database_is_refused_and_left_alone @ sqlite,
     a_port_in_use_is_named @ sqlite,
     the_binary_has_an_sqlite_that_cannot_lose_commits @ sqlite,
-    calls_that_pile_up_are_refused_as_overloaded_and_change_nothing @ postgres,
 }
 
 const SERVICES: [&str; 3] =
     ["workqueue.v1.QueueService", "workqueue.v1.ItemService", "workqueue.v1.DequeueService"];
 
-async fn assert_serving(api: &Api, service: &str) {
+pub async fn assert_serving(api: &Api, service: &str) {
     let request = msg!(HealthCheckRequest, service = service);
     let reply = HealthClient::new(api.channel()).check(request).await.unwrap();
     assert_eq!(reply.get_ref().status(), ServingStatus::Serving);
@@ -206,20 +203,4 @@ async fn the_binary_has_an_sqlite_that_cannot_lose_commits(_: &World) {
     let (_, version) = printed.split_once("SQLite ").expect(&printed);
     let parts = version.split(['.', ')']).take(3).map(|part| part.parse::<u32>().unwrap());
     assert!(parts.ge([3, 51, 3]), "{printed}");
-}
-
-async fn calls_that_pile_up_are_refused_as_overloaded_and_change_nothing(w: &World) {
-    let q = w.queue().await;
-    w.database().stall_writes().await;
-    let offer = || q.try_batch(batch!(items = vec![item!(input = text(MIB)); 15]));
-    let mut calls: FuturesUnordered<_> = (0..10).map(|_| offer()).collect();
-    let first = patiently("a refusal", calls.next()).await.unwrap();
-    assert!(first.refused("OVERLOADED").get_details_retry_info().is_some());
-
-    w.database().resume_writes().await;
-    let replies: Vec<_> = calls.collect().await;
-    let created = replies.into_iter().flatten().flatten().count();
-    assert_ne!(created, 0);
-    assert_eq!(q.counts().await.queued, created as i64);
-    assert_eq!(q.add("room again").await.state(), Queued);
 }

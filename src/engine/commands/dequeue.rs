@@ -26,6 +26,8 @@ pub struct Dequeue {
 impl Command for Dequeue {
     type Reply = Dequeued;
 
+    const IS_DEQUEUE: bool = true;
+
     fn weight(&self) -> Weight {
         Weight { rows: self.claim.max_items, bytes: 0 }
     }

@@ -21,7 +21,7 @@ use tokio::{
 
 use tracing::warn;
 
-pub use self::inbox::Inbox;
+pub use self::inbox::{Inbox, Pass};
 use self::{
     inbox::Message,
     lane::Lane,

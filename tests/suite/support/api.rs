@@ -33,6 +33,11 @@ impl Api {
         Self(Arc::new(Mutex::new((address, channel_to(address)))))
     }
 
+    /// Through a channel that the case has set up itself.
+    pub fn through(address: SocketAddr, channel: Channel) -> Self {
+        Self(Arc::new(Mutex::new((address, channel))))
+    }
+
     pub fn reconnect(&self, address: SocketAddr) {
         *self.0.lock().unwrap() = (address, channel_to(address));
     }

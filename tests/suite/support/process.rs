@@ -3,8 +3,9 @@
 use std::process::{ExitStatus, Stdio};
 
 use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, BufReader},
+    io::{AsyncBufReadExt, BufReader},
     process::{Child, Command},
+    sync::watch,
     task::JoinHandle,
 };
 
@@ -37,7 +38,8 @@ pub async fn complaint(command: &mut Command) -> String {
 pub struct Process {
     pub api: Api,
     child: Child,
-    log: JoinHandle<String>,
+    log: watch::Receiver<String>,
+    reading: JoinHandle<()>,
 }
 
 impl Process {
@@ -54,11 +56,19 @@ impl Process {
                 break words.next().unwrap().parse().unwrap();
             }
         };
-        let log = tokio::spawn(async move {
-            stderr.read_to_string(&mut log).await.unwrap();
-            log
+        let (growing, log) = watch::channel(log);
+        let reading = tokio::spawn(async move {
+            let mut lines = stderr.lines();
+            while let Some(line) = lines.next_line().await.unwrap() {
+                growing.send_modify(|log| log.extend([&line, "\n"]));
+            }
         });
-        Self { api: Api::connect(address), child, log }
+        Self { api: Api::connect(address), child, log, reading }
+    }
+
+    /// Waits until its log has these words.
+    pub async fn logs(&self, words: &str) {
+        patiently(words, self.log.clone().wait_for(|log| log.contains(words))).await.unwrap();
     }
 
     /// With SIGKILL.
@@ -73,6 +83,7 @@ impl Process {
         let sent = Command::new("sh").args(["-c", &signal]).status().await;
         assert!(sent.unwrap().success());
         let status = patiently("the server to exit", self.child.wait()).await;
-        (status.unwrap(), self.log.await.unwrap())
+        self.reading.await.unwrap();
+        (status.unwrap(), self.log.borrow().clone())
     }
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use prost_types::Timestamp;
-use workqueue::server::{ClockOffset, Server, Settings};
+use workqueue::server::{ClockOffset, Limits, Server, Settings, Traffic};
 
 use super::{database::Database, *};
 
@@ -45,6 +45,16 @@ impl World {
             Some(api) => api,
             None => self.add_server().await,
         }
+    }
+
+    /// For the servers that start from now on.
+    pub fn set_limits(&self, limits: Limits) {
+        self.settings.borrow_mut().limits = limits;
+    }
+
+    /// Of the first server.
+    pub fn traffic(&self) -> Traffic {
+        self.servers.borrow()[0].traffic()
     }
 
     /// A new queue with the default rules.
