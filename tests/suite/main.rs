@@ -18,6 +18,7 @@ mod dequeue_filters;
 mod dry_runs;
 mod editing;
 mod expiry;
+mod faults;
 mod files;
 mod follow_ups;
 mod gateway;
@@ -58,6 +59,9 @@ mod webhooks;
 mod work;
 
 fn main() -> std::process::ExitCode {
+    if std::env::args().nth(1).is_some_and(|word| word == faults::long_run::COMMAND) {
+        return faults::long_run::main();
+    }
     support::runner::run(&[
         backlogs::CASES,
         batches::CASES,
@@ -75,6 +79,9 @@ fn main() -> std::process::ExitCode {
         dry_runs::CASES,
         editing::CASES,
         expiry::CASES,
+        faults::CASES,
+        faults::lies::CASES,
+        faults::syncs::CASES,
         files::export::CASES,
         files::loading::CASES,
         files::tables::CASES,

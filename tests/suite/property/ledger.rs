@@ -223,7 +223,7 @@ pub fn assert_counts<'a>(counts: &ItemCounts, items: impl Iterator<Item = &'a Re
     assert_eq!(each!(counts.errors, count).iter().sum::<i64>(), counts.error);
 }
 
-fn is_transition(from: ItemState, event: EventType, to: ItemState) -> bool {
+pub fn is_transition(from: ItemState, event: EventType, to: ItemState) -> bool {
     match (from, event, to) {
         (Queued, ItemReady, Queued)
         | (Queued, ItemDequeued, Processing)

@@ -27,6 +27,7 @@ use proptest::{
     test_runner::{Config, RngSeed, TestRunner},
 };
 
+pub use self::ledger::is_transition;
 use self::{script::Command, stage::Stage};
 use crate::support::*;
 

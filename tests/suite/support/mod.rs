@@ -6,6 +6,7 @@ mod messages;
 pub mod runner;
 
 mod api;
+mod cluster;
 mod database;
 mod expect;
 mod http;
@@ -27,6 +28,7 @@ pub use futures_util::future::{join, join_all};
 pub use workqueue::proto::{ErrorKind::*, EventType::*, ItemState::*, *};
 
 pub use self::{
-    api::*, expect::*, http::*, link::*, messages::*, notifying::*, port::*, process::*, queue::*,
-    receiver::*, relay::*, rules::*, time::*, world::*,
+    api::*, cluster::*, expect::*, http::*, link::*, messages::*, notifying::*, port::*,
+    postgres::*, process::*, queue::*, receiver::*, relay::*, rules::*, runner::skip, time::*,
+    world::*,
 };

@@ -18,9 +18,25 @@ pub struct Port {
 
 impl Port {
     pub fn reserve() -> Self {
+        Self::bind(TcpSocket::new_v4().unwrap())
+    }
+
+    /// For a process to listen on, and then its successors. On Linux nobody else is given the
+    /// port in between.
+    pub fn for_processes() -> Self {
         let socket = TcpSocket::new_v4().unwrap();
+        socket.set_reuseaddr(true).unwrap();
+        let port = Self::bind(socket);
+        if !cfg!(target_os = "linux") {
+            port.socket.take();
+        }
+        port
+    }
+
+    fn bind(socket: TcpSocket) -> Self {
         socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
-        Self { address: socket.local_addr().unwrap(), socket: Cell::new(Some(socket)) }
+        let address = socket.local_addr().unwrap();
+        Self { address, socket: Cell::new(Some(socket)) }
     }
 
     pub fn listen(&self) -> TcpListener {

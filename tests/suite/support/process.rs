@@ -11,8 +11,13 @@ use tokio::{
 
 use super::{Api, patiently};
 
+pub const BINARY: &str = env!("CARGO_BIN_EXE_workqueue");
+
 pub fn binary() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_workqueue"));
+    isolated(Command::new(BINARY))
+}
+
+pub fn isolated(mut command: Command) -> Command {
     // The developer's own settings must not send a case to a real database.
     command.env_clear().stdin(Stdio::null()).kill_on_drop(true);
     // A mistyped URL may be taken for a file name; that file must not land among the sources.
@@ -71,6 +76,14 @@ impl Process {
         patiently(words, self.log.clone().wait_for(|log| log.contains(words))).await.unwrap();
     }
 
+    /// Such as "STOP".
+    pub async fn signal(&self, name: &str) {
+        // The shell's own `kill` is there even where the program is not.
+        let signal = format!("kill -{name} {}", self.child.id().unwrap());
+        let sent = Command::new("sh").args(["-c", &signal]).status().await;
+        assert!(sent.unwrap().success());
+    }
+
     /// With SIGKILL.
     pub async fn kill(mut self) {
         self.child.kill().await.unwrap();
@@ -78,10 +91,7 @@ impl Process {
 
     /// With SIGTERM. Returns how it ended, and its whole log.
     pub async fn terminate(mut self) -> (ExitStatus, String) {
-        // The shell's own `kill` is there even where the program is not.
-        let signal = format!("kill -TERM {}", self.child.id().unwrap());
-        let sent = Command::new("sh").args(["-c", &signal]).status().await;
-        assert!(sent.unwrap().success());
+        self.signal("TERM").await;
         let status = patiently("the server to exit", self.child.wait()).await;
         self.reading.await.unwrap();
         (status.unwrap(), self.log.borrow().clone())

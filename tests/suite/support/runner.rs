@@ -3,7 +3,7 @@
 use std::{env, panic, process::ExitCode, sync::Arc, thread, time::Duration};
 
 use futures_util::{FutureExt, future::LocalBoxFuture};
-use libtest_mimic::{Arguments, Failed, Trial};
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 use super::{database::Database, postgres::Postgres, world::World};
 
@@ -31,6 +31,14 @@ macro_rules! cases {
     };
 }
 
+pub struct Skipped(pub &'static str);
+
+/// Ends a case that this machine cannot run. It is ignored, unless `CI` is set.
+pub fn skip(reason: &'static str) -> ! {
+    assert!(env::var_os("CI").is_none(), "{reason}");
+    panic::resume_unwind(Box::new(Skipped(reason)))
+}
+
 pub fn run(topics: &[&'static [Case]]) -> ExitCode {
     let arguments = Arguments::from_args();
     let postgres = Arc::new(Postgres::find());
@@ -45,7 +53,8 @@ pub fn run(topics: &[&'static [Case]]) -> ExitCode {
             let name = case.name.replacen(env!("CARGO_CRATE_NAME"), store, 1);
             let ignored = cluster.is_some() && skip_postgres;
             let cluster = cluster.cloned();
-            let trial = Trial::test(name.clone(), move || run_case(name, case.body, cluster));
+            let trial =
+                Trial::ignorable_test(name.clone(), move || run_case(name, case.body, cluster));
             trials.push(trial.with_ignored_flag(ignored));
         }
     }
@@ -56,15 +65,20 @@ pub fn run(topics: &[&'static [Case]]) -> ExitCode {
 }
 
 /// The thread has the case's name so that a panic in a helper still says which case it was.
-fn run_case(name: String, body: Body, postgres: Option<Arc<Postgres>>) -> Result<(), Failed> {
+fn run_case(
+    name: String,
+    body: Body,
+    postgres: Option<Arc<Postgres>>,
+) -> Result<Completion, Failed> {
     let thread = thread::Builder::new().name(name).stack_size(16 << 20);
-    let handle = thread.spawn(move || {
-        let runtime =
-            tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
-        runtime.unwrap().block_on(in_a_new_world(body, postgres));
-    })?;
-    handle.join().unwrap_or_else(|cause| panic::resume_unwind(cause));
-    Ok(())
+    let handle = thread.spawn(move || runtime().block_on(in_a_new_world(body, postgres)))?;
+    let Err(cause) = handle.join() else { return Ok(Completion::Completed) };
+    let skipped = cause.downcast::<Skipped>().unwrap_or_else(|cause| panic::resume_unwind(cause));
+    Ok(Completion::ignored_with(skipped.0))
+}
+
+pub fn runtime() -> tokio::runtime::Runtime {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap()
 }
 
 async fn in_a_new_world(body: Body, postgres: Option<Arc<Postgres>>) {

@@ -42,11 +42,16 @@ pub async fn patiently<T>(what: &str, future: impl Future<Output = T>) -> T {
     outcome.unwrap_or_else(|_| panic!("gave up waiting for {what}"))
 }
 
-pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+pub async fn eventually(what: &str, holds: impl AsyncFnMut() -> bool) {
+    assert!(within(PATIENCE, holds).await, "gave up waiting for {what}");
+}
+
+/// Whether the condition came to hold in time.
+pub async fn within(patience: Duration, mut holds: impl AsyncFnMut() -> bool) -> bool {
     let poll = async {
         while !holds().await {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
     };
-    patiently(what, poll).await;
+    tokio::time::timeout(patience, poll).await.is_ok()
 }
