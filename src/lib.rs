@@ -1,7 +1,7 @@
 //! A durable work-queue service for business transactions, over gRPC.
 //!
-//! Each layer uses only those after it: `cli`, `server`, `http`, `ui`, `files`, `client`, `notify`,
-//! `grpc`, `engine`, `backup`, `repository`, `domain`, `proto`, `pem`.
+//! Each layer uses only those after it: `cli`, `server`, `http`, `ui`, `files`, `client`,
+//! `monitor`, `notify`, `grpc`, `engine`, `backup`, `repository`, `domain`, `proto`, `pem`.
 
 mod backup;
 pub mod cli;
@@ -13,6 +13,7 @@ mod files;
 mod fuzz;
 mod grpc;
 mod http;
+mod monitor;
 mod notify;
 mod pem;
 pub mod proto;

@@ -6,9 +6,11 @@ mod confirm;
 mod connection;
 mod explain;
 mod export;
+mod health;
 mod import;
 mod item;
 mod key;
+mod logs;
 mod output;
 mod queue;
 mod serve;
@@ -59,6 +61,8 @@ enum Command {
     Restore(backup::RestoreArgs),
     /// Create, list and revoke API keys
     Key(key::Args),
+    /// Succeed if a server is ready for calls
+    Health(health::Args),
     /// Measure a running server, on a queue of its own
     Bench(bench::Args),
     /// Print the script that lets a shell complete these commands
@@ -90,6 +94,7 @@ pub fn main() -> ExitCode {
         Command::Backup(args) => backup::back_up(args),
         Command::Restore(args) => backup::restore(args),
         Command::Key(args) => key::run(args),
+        Command::Health(args) => health::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Completions { shell } => print_completions(shell),
     };

@@ -1,16 +1,18 @@
-use std::{
-    io::{self, IsTerminal},
-    net::SocketAddr,
-    path::PathBuf,
-    thread,
-};
+use std::{io, net::SocketAddr, path::PathBuf, process, thread};
 
 use anyhow::bail;
 use clap::builder::BoolishValueParser;
 use tokio::runtime::Builder;
-use tracing_subscriber::EnvFilter;
+use tracing::error;
 
-use crate::server::{Server, Settings, TlsFiles};
+use super::{
+    explain,
+    logs::{self, LogFormat},
+};
+use crate::{
+    monitor::Traces,
+    server::{Server, Settings, TlsFiles},
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,6 +50,10 @@ pub struct Args {
     /// Take only clients with a certificate from a CA in this PEM file
     #[arg(long, env = "WORKQUEUE_TLS_CLIENT_CA", value_name = "FILE", hide_env_values = true)]
     tls_client_ca: Option<String>,
+
+    /// How the log on stderr is written
+    #[arg(long, env = "WORKQUEUE_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
+    log_format: LogFormat,
 
     // These are plain text to clap, since it prints any value that it refuses.
     /// The mail relay: smtp://HOST:PORT, with ?tls=required for STARTTLS, or smtps://HOST:PORT.
@@ -97,26 +103,33 @@ impl Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    tracing_subscriber::fmt()
-        .with_env_filter(
-            EnvFilter::try_from_default_env().unwrap_or_else(|_| "error,workqueue=info".into()),
-        )
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        .with_target(false)
-        .init();
+    let format = args.log_format;
+    logs::start(format)?;
+    let result = serve(args);
+    if let (Err(cause), LogFormat::Json) = (&result, format) {
+        error!("{}", explain(cause));
+        process::exit(1);
+    }
+    result
+}
 
+fn serve(args: Args) -> anyhow::Result<()> {
     // The store does its share of the work on threads of its own, and needs a core for that.
     let threads = thread::available_parallelism().map_or(1, |cores| cores.get() - 1).max(1);
     let runtime = Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     runtime.block_on(async {
         let mut stop = std::pin::pin!(stop_signal()?);
+        let traces = Traces::from_environment()?;
+        let settings = Settings { tracer: traces.as_ref().map(Traces::tracer), ..args.settings()? };
         let server = tokio::select! {
-            server = Server::start(args.settings()?) => server?,
+            server = Server::start(settings) => server?,
             () = &mut stop => return Ok(()),
         };
         stop.await;
         server.stop().await;
+        if let Some(traces) = traces {
+            traces.flush().await;
+        }
         Ok(())
     })
 }

@@ -70,6 +70,11 @@ impl Activity {
         (1..=(minutes + step - 1) / step).rev().map(|back| end - back * step).collect()
     }
 
+    /// All that has happened since the queue was made.
+    pub fn totals(&self) -> ActivityBucket {
+        Self::default().until(self, 0)
+    }
+
     /// What happened from this reading, at the start of `minute`, to a later one.
     pub fn until(&self, later: &Self, minute: i64) -> ActivityBucket {
         let worked = u64::try_from(later.worked - self.worked).unwrap_or(0);

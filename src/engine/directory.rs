@@ -5,7 +5,7 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use foldhash::HashMap;
 use uuid::Uuid;
 
-use super::{Answer, Engine, job::Command};
+use super::{Answer, Engine, job::Command, metrics::trace_queue};
 use crate::domain::{Error, Queue, QueueKey, QueueRef, Result, WorkingSet};
 
 const MAX_ENTRIES: usize = 20_000;
@@ -103,6 +103,7 @@ impl Engine {
         }
         let answer = self.submit(address, command).await?;
         self.directory.remember(&answer.queue);
+        trace_queue(&answer.queue);
         Ok(answer)
     }
 

@@ -37,11 +37,12 @@ pub use self::{
     job::Answer,
     keyring::Keyring,
     line::{Line, Place},
-    metrics::Metrics,
+    metrics::{LATENCY_BUCKETS, Metrics},
     reads::{ItemRef, Listing},
     room::{Room, Share},
     selection::Selection,
     sending::{Courier, Parcel},
+    stats::QueueFigures,
     unsent::Unsent,
     watch::{Delivery, Subscriber},
 };

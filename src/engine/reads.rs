@@ -9,7 +9,7 @@ use std::{
 use prost::Message;
 use uuid::Uuid;
 
-use super::Engine;
+use super::{Engine, metrics::trace_queue};
 use crate::{
     domain::{
         Batch, Caller, Error, Event, Filter, Item, ItemKey, Queue, QueueKey, QueueRef, Rank,
@@ -153,6 +153,7 @@ impl Engine {
     pub(super) async fn read(&self, queue: &QueueRef) -> Result<(Transaction, Queue)> {
         let snapshot = self.store.snapshot().await?;
         let queue = snapshot.queue(queue).await?;
+        trace_queue(&queue);
         Ok((snapshot, queue))
     }
 }

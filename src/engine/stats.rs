@@ -2,12 +2,24 @@
 
 use std::time::Duration;
 
+use foldhash::HashMap;
+
 use super::Engine;
 use crate::{
-    domain::{Activity, Counters, Outbox, QueueKey, QueueRef, Result},
+    domain::{Activity, Caller, Counters, Outbox, QueueKey, QueueRef, Result, Time},
     proto::{ActivityBucket, QueueStats},
-    repository::Transaction,
+    repository::{QueueSummary, Transaction},
 };
+
+const QUEUES_AT_ONCE: usize = 1000;
+
+pub struct QueueFigures {
+    pub summary: QueueSummary,
+    /// With no activity or drain estimate, and no notification that has never had an event.
+    pub stats: QueueStats,
+    /// When they were read.
+    pub time: Time,
+}
 
 impl Engine {
     pub async fn queue_stats(
@@ -16,41 +28,87 @@ impl Engine {
         activity_window: Duration,
     ) -> Result<QueueStats> {
         let (snapshot, queue) = self.read(queue).await?;
-        let head = snapshot.head(&queue).await?;
-        let counters = &head.counters;
-        let mut stats = QueueStats {
-            counts: Some(counters.counts.describe()),
-            ready: counters.ready,
-            blocked: counters.blocked,
-            sla_at_risk: counters.sla_at_risk,
-            sla_breached: counters.sla_breached,
-            drain_estimate: counters
-                .pace
-                .estimate(counters.ready + counters.processing())
-                .and_then(|it| it.try_into().ok()),
-            circuit_open: counters.circuit_time.is_some(),
-            last_sequence: counters.last_sequence,
-            subscriptions: snapshot.subscriptions(queue.key).await?,
-            ..QueueStats::default()
-        };
-        if counters.ready > 0 {
-            stats.oldest_ready_time = snapshot.oldest_ready_time(queue.key).await?.map(Into::into);
-        }
+        let counters = &snapshot.head(&queue).await?.counters;
+        let mut stats = stats_of(&snapshot, &[(queue.key, counters)]).await?.remove(0);
+        let estimate = counters.pace.estimate(counters.ready + counters.processing());
+        stats.drain_estimate = estimate.and_then(|it| it.try_into().ok());
         if !activity_window.is_zero() {
             stats.activity = activity(&snapshot, queue.key, counters, activity_window).await?;
         }
-        if !queue.rules.notifications.is_empty() {
-            let mut outboxes = snapshot.outboxes(queue.key).await?;
-            let kept_after = snapshot.first_cursor(&queue, &head).await?.sequence;
-            let names =
-                queue.rules.notifications.iter().map(|notification| &notification.settings.name);
-            let describe = |name: &String| {
-                Outbox::describe(outboxes.remove(name), name, kept_after, counters.last_sequence)
-            };
-            stats.notifications = names.map(describe).collect();
-        }
+        let status = |name: &String| {
+            let found = stats.notifications.iter().find(|status| status.name == *name).cloned();
+            found.unwrap_or_else(|| Outbox::describe(None, name, 0, counters.last_sequence))
+        };
+        let notifications = queue.rules.notifications.iter();
+        stats.notifications = notifications.map(|it| status(&it.settings.name)).collect();
         Ok(stats)
     }
+
+    /// Of every queue that the caller reaches.
+    pub async fn queue_figures(&self, caller: &Caller) -> Result<Vec<QueueFigures>> {
+        self.keyring().confirm(caller).await?;
+        let (mut figures, mut after) = (Vec::new(), Some(QueueKey(0)));
+        while let Some(key) = after {
+            let snapshot = self.store.snapshot().await?;
+            let mut summaries = snapshot.summaries(key, QUEUES_AT_ONCE).await?;
+            after = summaries.get(QUEUES_AT_ONCE - 1).map(|last| last.key);
+            summaries.retain(|queue| caller.reaches(&queue.name));
+            let queues: Vec<_> = summaries.iter().map(|it| (it.key, &it.counters)).collect();
+            let (stats, time) = (stats_of(&snapshot, &queues).await?, snapshot.now().await?);
+            let pairs = summaries.into_iter().zip(stats);
+            figures.extend(pairs.map(|(summary, stats)| QueueFigures { summary, stats, time }));
+        }
+        Ok(figures)
+    }
+
+    /// Makes one small read.
+    pub async fn check_store(&self) -> Result<()> {
+        self.store.snapshot().await?.next_timers(1).await.map(drop)
+    }
+}
+
+/// The queues are in the order of their keys. However many they are, it takes four queries.
+async fn stats_of(
+    snapshot: &Transaction,
+    queues: &[(QueueKey, &Counters)],
+) -> Result<Vec<QueueStats>> {
+    let Some((first, last)) = queues.first().zip(queues.last()) else { return Ok(Vec::new()) };
+    let index_of = |key| queues.binary_search_by_key(&key, |(key, _)| *key).ok();
+
+    let with_ready = queues.iter().filter(|(_, counters)| counters.ready > 0);
+    let oldest = snapshot.oldest_ready_times(&Vec::from_iter(with_ready.map(|it| it.0))).await?;
+    let mut stats = Vec::from_iter(queues.iter().map(|(key, counters)| QueueStats {
+        counts: Some(counters.counts.describe()),
+        ready: counters.ready,
+        blocked: counters.blocked,
+        sla_at_risk: counters.sla_at_risk,
+        sla_breached: counters.sla_breached,
+        oldest_ready_time: oldest.get(key).map(|time| (*time).into()),
+        circuit_open: counters.circuit_time.is_some(),
+        last_sequence: counters.last_sequence,
+        ..QueueStats::default()
+    }));
+
+    for (key, subscription) in snapshot.subscriptions(first.0..=last.0).await? {
+        if let Some(index) = index_of(key) {
+            stats[index].subscriptions.push(subscription);
+        }
+    }
+
+    let outboxes = snapshot.outboxes_of(first.0..=last.0).await?;
+    let oldest_entries: HashMap<_, _> = outboxes
+        .iter()
+        .filter_map(|(key, ..)| Some((*key, queues[index_of(*key)?].1.oldest_entry)))
+        .collect();
+    let kept_after = snapshot.sequences_at(&Vec::from_iter(oldest_entries)).await?;
+    for (key, name, outbox) in outboxes {
+        if let Some((index, kept_after)) = index_of(key).zip(kept_after.get(&key)) {
+            let status =
+                Outbox::describe(Some(outbox), &name, *kept_after, stats[index].last_sequence);
+            stats[index].notifications.push(status);
+        }
+    }
+    Ok(stats)
 }
 
 async fn activity(

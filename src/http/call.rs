@@ -5,7 +5,7 @@
 use std::convert::Infallible;
 
 use axum::{
-    Router,
+    Extension, Router,
     body::Body,
     http::{Request, header},
     response::{IntoResponse, Response},
@@ -62,7 +62,10 @@ pub async fn stream(routes: Router, method: MethodDescriptor, request: Request<B
 pub fn refuse(framing: Framing, status: &Status) -> Response {
     match framing {
         Framing::Unary => error::response(status),
-        Framing::Stream => stream_of(Body::from(last_message(Some(status)))),
+        Framing::Stream => {
+            (Extension(status.clone()), stream_of(Body::from(last_message(Some(status)))))
+                .into_response()
+        }
     }
 }
 

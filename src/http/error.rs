@@ -1,6 +1,7 @@
 //! A gRPC status as a Connect error.
 
 use axum::{
+    Extension,
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
@@ -41,7 +42,9 @@ pub fn response(status: &Status) -> Response {
     let content_type = [(header::CONTENT_TYPE, Framing::Unary.content_type())];
     let challenge =
         (status.code() == Code::Unauthenticated).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
-    (http_status, content_type, challenge, to_json(status).to_string()).into_response()
+    // For the count of calls.
+    let refusal = Extension(status.clone());
+    (http_status, content_type, challenge, refusal, to_json(status).to_string()).into_response()
 }
 
 pub fn to_json(status: &Status) -> Value {

@@ -4,6 +4,7 @@ mod call;
 mod error;
 mod guard;
 mod json;
+mod monitoring;
 mod request;
 
 use std::{
@@ -26,7 +27,7 @@ use tower_service::Service;
 
 pub use self::error::response as refusal;
 use self::request::Framing;
-use crate::{engine::Engine, grpc};
+use crate::{engine::Engine, grpc, monitor::Monitor};
 
 const GREETING: &str = "This is a workqueue server. Call it with gRPC, with the `workqueue` \
     command, or by POSTing JSON to a path such as /workqueue.v1.QueueService/ListQueues\n";
@@ -40,22 +41,35 @@ pub struct OverTls;
 pub struct Gateway {
     routes: Router,
     engine: Arc<Engine>,
+    monitor: Arc<Monitor>,
     on_loopback: bool,
 }
 
 impl Gateway {
-    pub fn new(routes: Routes, engine: Arc<Engine>, address: SocketAddr) -> Self {
+    pub fn new(
+        routes: Routes,
+        engine: Arc<Engine>,
+        monitor: Arc<Monitor>,
+        address: SocketAddr,
+    ) -> Self {
         Self {
             routes: routes.prepare().into_axum_router(),
             engine,
+            monitor,
             on_loopback: address.ip().to_canonical().is_loopback(),
         }
     }
 
     async fn answer(self, request: Request<Body>) -> Response {
+        if let Some(response) = monitoring::probe(&self.monitor, &request) {
+            return response;
+        }
         let trusts_loopback = self.on_loopback && !self.engine.keyring().is_required();
         if let Err(status) = guard::check(&request, trusts_loopback) {
             return error::response(&status);
+        }
+        if monitoring::is_scrape(&request) {
+            return monitoring::metrics(&self.engine, &self.monitor, request.headers()).await;
         }
         let path = request.uri().path();
         if path == "/" && matches!(*request.method(), Method::GET | Method::HEAD) {

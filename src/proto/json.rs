@@ -50,8 +50,18 @@ pub fn from_value(
     let tracked = serde_path_to_error::Deserializer::new(value, &mut track);
     DynamicMessage::deserialize(descriptor, tracked).map_err(|error| {
         let path = track.path();
-        Fault { field: path.iter().next().map(|_| path.to_string()), problem: error.to_string() }
+        Fault { field: path.iter().next().map(|_| path.to_string()), problem: describe(&error) }
     })
+}
+
+/// A text where a message should be is often a payload in the wrong place, so it is not repeated.
+fn describe(error: &serde_json::Error) -> String {
+    let problem = error.to_string();
+    let rest = problem.strip_prefix("invalid type: string ");
+    match rest.and_then(|rest| rest.rsplit_once(", expected ")) {
+        Some((_, expected)) => format!("invalid type: string, expected {expected}"),
+        None => problem,
+    }
 }
 
 /// A field has two names, such as page_size and pageSize, and prost-reflect would drop one's value.

@@ -1,18 +1,21 @@
 //! Why the store failed. Callers are told only the kind of failure; the cause goes to the log.
 
+use std::borrow::Cow;
+
 use rusqlite::ErrorCode;
 use sea_orm::{DbErr, RuntimeErr};
 use tracing::error;
 
+use super::redaction;
 use crate::domain::Error;
 
 const DISK_FULL: &str = "53100";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Cause {
-    #[error("{0}")]
+    #[error("{}", redaction::of_sqlite(.0))]
     Sqlite(rusqlite::Error),
-    #[error("{0}")]
+    #[error("{}", redaction::of_postgres(.0))]
     Postgres(DbErr),
     #[error("the database has stopped answering")]
     Silent,
@@ -40,12 +43,7 @@ impl From<DbErr> for Cause {
 impl Cause {
     /// Whether PostgreSQL refused a statement with this SQLSTATE.
     pub fn has_code(&self, code: &str) -> bool {
-        let Self::Postgres(DbErr::Conn(error) | DbErr::Exec(error) | DbErr::Query(error)) = self
-        else {
-            return false;
-        };
-        let RuntimeErr::SqlxError(error) = error else { return false };
-        error.as_database_error().and_then(|error| error.code()).is_some_and(|given| given == code)
+        matches!(self, Self::Postgres(error) if sqlstate(error).is_some_and(|given| given == code))
     }
 
     fn is_full_disk(&self) -> bool {
@@ -54,6 +52,14 @@ impl Cause {
             cause => cause.has_code(DISK_FULL),
         }
     }
+}
+
+pub(super) fn sqlstate(error: &DbErr) -> Option<Cow<'_, str>> {
+    let (DbErr::Conn(error) | DbErr::Exec(error) | DbErr::Query(error)) = error else {
+        return None;
+    };
+    let RuntimeErr::SqlxError(error) = error else { return None };
+    error.as_database_error()?.code()
 }
 
 impl From<Cause> for Error {

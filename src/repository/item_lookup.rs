@@ -5,11 +5,8 @@ use std::sync::Arc;
 use sea_orm::Value;
 use uuid::Uuid;
 
-use super::{Transaction, dialect::Sql, index_keys::ACTIVE, rows::Rows};
-use crate::{
-    domain::{ItemKey, Line, QueueKey, Result, Standing, Time},
-    proto::ItemState,
-};
+use super::{Transaction, dialect::Sql, rows::Rows};
+use crate::domain::{ItemKey, Line, QueueKey, Result, Standing, Time};
 
 impl Transaction {
     pub async fn keys_by_id(&self, queue: QueueKey, ids: &[Uuid]) -> Result<Vec<ItemKey>> {
@@ -84,25 +81,6 @@ impl Transaction {
             }
         }
         Ok(lines)
-    }
-
-    /// When the item that has been ready longest became so.
-    pub async fn oldest_ready_time(&self, queue: QueueKey) -> Result<Option<Time>> {
-        let key = self.dialect.indexed_key("i");
-        let mut sql = self.sql();
-        sql.push(&format!(
-            "SELECT (SELECT min(ready_time) FROM wq_items WHERE queue = ? AND ready_time IS NOT NULL),
-                    (SELECT create_time FROM wq_item_bodies WHERE key = (
-                        SELECT key FROM wq_items i WHERE lane = {ACTIVE} AND {key} BETWEEN ? AND ?
-                        AND state = {} ORDER BY {key} LIMIT 1))",
-            ItemState::Queued as i32,
-        ));
-        let row = self
-            .query(sql.bind(queue.0).bind(queue.first_row()).bind(queue.last_row()))
-            .await?
-            .remove(0);
-        let (later, since_creation): (Option<i64>, Option<i64>) = (row.get(0)?, row.get(1)?);
-        Ok(later.into_iter().chain(since_creation).min().map(Time))
     }
 
     /// The queue's earliest timers. None is before `floor`, and starting there skips dead entries.

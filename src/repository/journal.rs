@@ -52,6 +52,16 @@ fn unpack(mut packed: &[u8]) -> Result<Vec<Event>> {
         .map_err(|_| damaged("a journal entry's events"))
 }
 
+/// The key of the latest entry of the queue whose key is in this column.
+pub(super) fn last_entry_of(queue: &str) -> String {
+    format!(
+        "(SELECT key FROM wq_journal WHERE key BETWEEN {queue} * {0} AND {queue} * {0} + {1}
+          ORDER BY key DESC LIMIT 1)",
+        QueueKey::MAX_NUMBER + 1,
+        QueueKey::MAX_NUMBER,
+    )
+}
+
 /// From a row that begins with [`HEAD_COLUMNS`].
 pub(super) fn decode_head(row: &Row) -> Result<Head> {
     let (key, nonce, format): (i64, i64, i32) = (row.get(0)?, row.get(1)?, row.get(2)?);

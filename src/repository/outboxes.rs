@@ -1,6 +1,6 @@
 //! How far each notification has got.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use sea_orm::{
     ColumnTrait, EntityTrait, IntoActiveModel, Iterable, QueryFilter, QueryOrder, QuerySelect,
@@ -18,6 +18,14 @@ use crate::domain::{Outbox, QueueKey, Result, Time};
 impl Transaction {
     /// By the notification's name. One that has never had anything to send has none.
     pub async fn outboxes(&self, queue: QueueKey) -> Result<BTreeMap<String, Outbox>> {
+        let outboxes = self.outboxes_of(queue..=queue).await?.into_iter();
+        Ok(outboxes.map(|(_, name, outbox)| (name, outbox)).collect())
+    }
+
+    pub async fn outboxes_of(
+        &self,
+        queues: RangeInclusive<QueueKey>,
+    ) -> Result<Vec<(QueueKey, String, Outbox)>> {
         let decode = |row: Model| {
             let outbox = Outbox {
                 cursor: decode_cursor(&row.cursor)?,
@@ -30,9 +38,9 @@ impl Transaction {
                 missed: row.missed,
                 last_error: row.last_error,
             };
-            Ok((row.name, outbox))
+            Ok((QueueKey(row.queue), row.name, outbox))
         };
-        let select = Entity::find().filter(Column::Queue.eq(queue.0));
+        let select = Entity::find().filter(Column::Queue.between(queues.start().0, queues.end().0));
         self.db.models(select).await?.into_iter().map(decode).collect()
     }
 

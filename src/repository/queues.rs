@@ -150,12 +150,7 @@ impl Transaction {
 
     /// Those of these queues that exist, and the store's time after reading them.
     pub async fn read_queues(&self, wanted: &[Wanted]) -> Result<(Vec<StoredQueue>, Time)> {
-        let last_entry = format!(
-            "(SELECT key FROM wq_journal WHERE key BETWEEN v.key * {0} AND v.key * {0} + {1}
-              ORDER BY key DESC LIMIT 1)",
-            QueueKey::MAX_NUMBER + 1,
-            QueueKey::MAX_NUMBER,
-        );
+        let last_entry = journal::last_entry_of("v.key");
         let clock = self.dialect.clock().unwrap_or("NULL");
         let (mut queues, mut reading) = (Vec::new(), None);
         for wanted in wanted.chunks(self.dialect.max_rows()) {

@@ -1,7 +1,9 @@
 //! The cursors that subscribers keep on the server.
 
+use std::ops::RangeInclusive;
+
 use sea_orm::{
-    ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, QuerySelect, Select,
+    ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, QuerySelect,
     sea_query::OnConflict,
 };
 
@@ -17,10 +19,6 @@ use crate::{
 
 pub(super) fn decode_cursor(stored: &str) -> Result<Cursor> {
     Cursor::decode(stored).map_err(|_| damaged("a saved cursor"))
-}
-
-fn of_queue(queue: QueueKey) -> Select<Entity> {
-    Entity::find().filter(Column::Queue.eq(queue.0))
 }
 
 impl Transaction {
@@ -49,18 +47,24 @@ impl Transaction {
     }
 
     pub async fn count_subscriptions(&self, queue: QueueKey) -> Result<u64> {
-        let count = of_queue(queue).select_only().expr(Column::Name.count());
+        let select = Entity::find().filter(Column::Queue.eq(queue.0));
+        let count = select.select_only().expr(Column::Name.count());
         Ok(self.db.select(count).await?[0].get::<i64>(0)?.unsigned_abs())
     }
 
-    pub async fn subscriptions(&self, queue: QueueKey) -> Result<Vec<SubscriptionStatus>> {
-        let rows = self.db.models(of_queue(queue).order_by_asc(Column::Name)).await?.into_iter();
+    /// By queue, and then by name.
+    pub async fn subscriptions(
+        &self,
+        queues: RangeInclusive<QueueKey>,
+    ) -> Result<Vec<(QueueKey, SubscriptionStatus)>> {
+        let select = Entity::find()
+            .filter(Column::Queue.between(queues.start().0, queues.end().0))
+            .order_by_asc(Column::Queue)
+            .order_by_asc(Column::Name);
         let status = |row: Model| {
-            Ok(SubscriptionStatus {
-                saved_sequence: decode_cursor(&row.cursor)?.sequence,
-                name: row.name,
-            })
+            let saved_sequence = decode_cursor(&row.cursor)?.sequence;
+            Ok((QueueKey(row.queue), SubscriptionStatus { name: row.name, saved_sequence }))
         };
-        rows.map(status).collect()
+        self.db.models(select).await?.into_iter().map(status).collect()
     }
 }

@@ -2,6 +2,7 @@
 
 mod admission;
 mod exposure;
+mod gauges;
 mod limits;
 mod listener;
 mod reply;
@@ -11,17 +12,18 @@ mod upload;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
+use opentelemetry_sdk::trace::SdkTracer;
 use tokio::{task::JoinHandle, time::timeout};
 use tokio_util::sync::CancellationToken;
-use tonic_health::{ServingStatus, server::HealthReporter};
 use tracing::{info, warn};
 
-use self::{admission::Admission, tls::Tls};
+use self::{admission::Admission, gauges::Gauges, tls::Tls};
 pub use self::{admission::Traffic, limits::Limits, tls::TlsFiles};
 pub use crate::repository::ClockOffset;
 use crate::{
     engine::{Engine, Keyring},
     http::Gateway,
+    monitor::{Monitor, Readiness},
     notify::{Couriers, Mailer, Webhooks},
     repository::Store,
 };
@@ -46,6 +48,8 @@ pub struct Settings {
     /// Each is `HOST` or `HOST:PORT`. With any, the secret is required.
     pub webhook_allow: Vec<String>,
     pub webhook_secret: Option<String>,
+    /// Without one, calls are not traced.
+    pub tracer: Option<SdkTracer>,
 }
 
 impl Settings {
@@ -61,6 +65,7 @@ impl Settings {
             mail_from: None,
             webhook_allow: Vec::new(),
             webhook_secret: None,
+            tracer: None,
         }
     }
 }
@@ -68,7 +73,7 @@ impl Settings {
 pub struct Server {
     address: SocketAddr,
     engine: Arc<Engine>,
-    health: HealthReporter,
+    monitor: Arc<Monitor>,
     stopping: CancellationToken,
     serving: JoinHandle<()>,
     admission: Arc<Admission>,
@@ -96,20 +101,23 @@ impl Server {
         let admission =
             Admission::new(settings.limits.fit_open_files(), Arc::clone(&engine.unsent));
         let (routes, health) = routes::all(Arc::clone(&engine))?;
-        routes::report_health(&health, ServingStatus::Serving).await;
+        let readiness = Readiness::start(Arc::clone(&engine), health).await;
+        let traffic = Gauges(Arc::clone(&admission));
+        let monitor =
+            Arc::new(Monitor::new(Arc::clone(&engine), readiness, traffic, settings.tracer));
 
         let stopping = CancellationToken::new();
-        let gateway = Gateway::new(routes, Arc::clone(&engine), address);
+        let gateway = Gateway::new(routes, Arc::clone(&engine), Arc::clone(&monitor), address);
         let manner = if tls.is_some() { " with TLS" } else { "" };
         let serving = tokio::spawn(listener::serve(
             socket,
-            gateway,
+            monitor.calls.around(gateway),
             Arc::clone(&admission),
             tls,
             stopping.clone(),
         ));
         info!("listening on {address}{manner}");
-        Ok(Self { address, engine, health, stopping, serving, admission })
+        Ok(Self { address, engine, monitor, stopping, serving, admission })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -122,7 +130,7 @@ impl Server {
 
     /// Ends waits and streams, lets other calls finish, and closes the store.
     pub async fn stop(mut self) {
-        routes::report_health(&self.health, ServingStatus::NotServing).await;
+        self.monitor.readiness.end().await;
         self.engine.begin_closing();
         self.stopping.cancel();
         // An unread stream would keep its connection for ever.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tonic::service::Routes;
-use tonic_health::{ServingStatus, server::HealthReporter};
+use tonic_health::server::HealthReporter;
 
 use crate::{
     engine::Engine,
@@ -25,11 +25,4 @@ pub fn all(engine: Arc<Engine>) -> anyhow::Result<(Routes, HealthReporter)> {
         .add_service(Gated::new(&engine, reflection().build_v1()?))
         .add_service(Gated::new(&engine, reflection().build_v1alpha()?));
     Ok((routes, reporter))
-}
-
-pub async fn report_health(reporter: &HealthReporter, status: ServingStatus) {
-    // The empty name stands for the whole server.
-    for service in grpc::SERVICE_NAMES.into_iter().chain([""]) {
-        reporter.set_service_status(service, status).await;
-    }
 }

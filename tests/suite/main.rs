@@ -27,6 +27,7 @@ mod leases;
 mod limits;
 mod listing;
 mod mail;
+mod monitoring;
 mod notification_settings;
 mod operators;
 mod ordering;
@@ -94,6 +95,10 @@ fn main() -> std::process::ExitCode {
         limits::CASES,
         listing::CASES,
         mail::CASES,
+        monitoring::logs::CASES,
+        monitoring::metrics::CASES,
+        monitoring::probes::CASES,
+        monitoring::traces::CASES,
         notification_settings::CASES,
         operators::CASES,
         ordering::CASES,

@@ -10,6 +10,7 @@ mod cluster;
 mod database;
 mod expect;
 mod http;
+mod keys;
 mod link;
 mod notifying;
 mod port;
@@ -19,6 +20,7 @@ mod queue;
 mod receiver;
 mod relay;
 mod rules;
+mod scrape;
 mod time;
 mod watcher;
 mod worker;
@@ -29,6 +31,6 @@ pub use workqueue::proto::{ErrorKind::*, EventType::*, ItemState::*, *};
 
 pub use self::{
     api::*, cluster::*, expect::*, http::*, link::*, messages::*, notifying::*, port::*,
-    postgres::*, process::*, queue::*, receiver::*, relay::*, rules::*, runner::skip, time::*,
-    world::*,
+    postgres::*, process::*, queue::*, receiver::*, relay::*, rules::*, runner::skip, scrape::*,
+    time::*, world::*,
 };
