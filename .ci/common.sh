@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/workqueue-ci
-PATH=$tools/grpcurl/bin:$tools/node/node_modules/.bin:$tools/venv/bin:$PATH
+PATH=$tools/grpcurl/bin:$tools/deploy/bin:$tools/promtool:$tools/node/node_modules/.bin:$tools/venv/bin:$PATH
 # A developer's own settings must not point a check at their server or database.
 unset "${!WORKQUEUE_@}"
 
@@ -39,12 +39,17 @@ restart_server() {
   : >"$log"
   (cd "$server_folder" && exec "$1" serve --listen "$address" 2>>"$log") &
   server_pid=$!
+  await_server "$log"
+}
+
+# await_server LOG: waits until $server_pid listens, and sets $address.
+await_server() {
   for _ in {1..300}; do
-    address=$(grep -oP 'listening on \K127\.0\.0\.1:\d+' "$log") && return
+    address=$(grep -oP 'listening on \K127\.0\.0\.1:\d+' "$1") && return
     kill -0 "$server_pid" 2>/dev/null || break
     sleep 0.1
   done
-  fail "$1 did not start: $(cat "$log")"
+  fail "the server did not start: $(cat "$1")"
 }
 
 stop_server() {
