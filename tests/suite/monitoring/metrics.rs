@@ -63,8 +63,8 @@ async fn a_call_that_is_given_up_counts_as_cancelled(w: &World) {
 async fn streams_and_waits_are_shown_while_they_last(w: &World) {
     let q = w.queue().await;
     let held = (q.watch(watch!()).await, q.watch(watch!()).await, q.waiter().await);
-    // The waiter and the scrape each have a connection of their own.
-    for (gauge, value) in [("watchers", 2.0), ("dequeues", 1.0), ("connections", 3.0)] {
+    // Each watcher has a connection of its own, and so has the scrape.
+    for (gauge, value) in [("watchers", 2.0), ("dequeues", 1.0), ("connections", 4.0)] {
         q.api.metric_becomes(gauge, value).await;
     }
     held.2.cancel().await;
