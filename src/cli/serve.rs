@@ -1,7 +1,6 @@
 use std::{io, net::SocketAddr, path::PathBuf, process, thread};
 
 use anyhow::bail;
-use clap::builder::BoolishValueParser;
 use tokio::runtime::Builder;
 use tracing::error;
 
@@ -36,7 +35,7 @@ pub struct Args {
 
     /// Listen beyond loopback with no API keys, behind a service mesh that checks every caller.
     /// Once a key is created, calls need one all the same
-    #[arg(long, env = "WORKQUEUE_ALLOW_ANONYMOUS", value_parser = BoolishValueParser::new())]
+    #[arg(long, env = "WORKQUEUE_ALLOW_ANONYMOUS", value_parser = yes_or_no)]
     allow_anonymous: bool,
 
     /// Serve over TLS, with this PEM file of the certificate and its chain; changes are picked up
@@ -78,6 +77,15 @@ pub struct Args {
     /// The key that signs webhooks: whsec_ and then random bytes in base64
     #[arg(long, env = "WORKQUEUE_WEBHOOK_SECRET", value_name = "SECRET", hide_env_values = true)]
     webhook_secret: Option<String>,
+}
+
+/// clap would take an empty variable for an error, or any other word for yes.
+fn yes_or_no(text: &str) -> Result<bool, &'static str> {
+    match &*text.trim().to_lowercase() {
+        "true" | "yes" | "1" => Ok(true),
+        "false" | "no" | "0" | "" => Ok(false),
+        _ => Err("must be true or false"),
+    }
 }
 
 impl Args {

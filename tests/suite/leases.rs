@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::support::*;
 
 cases! {
+    a_release_that_allows_for_lateness_holds_an_item_that_would_be_retried,
     complete_records_the_output_and_ends_the_lease,
     a_heartbeat_keeps_a_lease_alive_and_makes_no_event,
     an_extension_counts_from_now_and_defaults_to_the_first_duration,
@@ -249,4 +250,26 @@ async fn what_is_acknowledged_at_a_leases_very_end_stands(w: &World) {
         }
         rival.settle_all(&retaken, complete!()).await;
     }
+}
+
+async fn a_release_that_allows_for_lateness_holds_an_item_that_would_be_retried(w: &World) {
+    let q = w.queue_with(instant_retries(1)).await;
+    let hold = release!(on_hold = true, even_if_late = true, notes = "may be done");
+    let first = q.start(item!()).await;
+    w.advance(HOUR);
+    q.try_report(&first, release!(even_if_late = true)).await.invalid("even_if_late");
+    q.try_report(&first, release!(on_hold = true)).await.refused("LEASE_LOST");
+    let held = q.report(&first, hold.clone()).await;
+    assert_eq!((held.state(), &*held.notes), (OnHold, "may be done"));
+    assert_eq!(q.report(&first, hold.clone()).await, held);
+    q.try_report(&first, complete!()).await.refused("LEASE_LOST");
+
+    q.act_on(Action::Resume, first.id()).await;
+    q.try_report(&first, hold.clone()).await.refused("LEASE_LOST");
+    // With its retries used up, this timeout ends the item, and it stays so.
+    let second = q.take().await;
+    w.advance(HOUR);
+    q.try_report(&second, hold).await.refused("LEASE_LOST");
+    assert_eq!(q.get(second.id()).await.state(), Error);
+    q.assert_counts_are_exact().await;
 }

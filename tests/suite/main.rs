@@ -7,6 +7,7 @@
 #[macro_use]
 mod support;
 
+mod access;
 mod backlogs;
 mod batches;
 mod circuit;
@@ -64,6 +65,11 @@ fn main() -> std::process::ExitCode {
         return faults::long_run::main();
     }
     support::runner::run(&[
+        access::bounds::CASES,
+        access::changes::CASES,
+        access::commands::CASES,
+        access::disclosure::CASES,
+        access::methods::CASES,
         backlogs::CASES,
         batches::CASES,
         circuit::CASES,
@@ -128,6 +134,9 @@ fn main() -> std::process::ExitCode {
         waiting::CASES,
         watch::CASES,
         webhooks::CASES,
-        work::CASES,
+        work::command::CASES,
+        work::leases::CASES,
+        work::signals::CASES,
+        work::taking::CASES,
     ])
 }

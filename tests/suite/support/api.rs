@@ -18,11 +18,12 @@ pub type Reply<T> = Result<T, Status>;
 
 /// Clones share one connection, and follow it to a restarted server.
 #[derive(Clone)]
-pub struct Api(Arc<Mutex<(SocketAddr, Channel)>>);
+pub struct Api(Arc<Mutex<(SocketAddr, Channel)>>, Option<String>);
 
 macro_rules! calls {
     ($client:ident: $($name:ident($request:ty) -> $response:ty;)*) => {$(
         pub async fn $name(&self, request: impl tonic::IntoRequest<$request>) -> Reply<$response> {
+            let request = self.with_authorization(request.into_request());
             Ok(Box::pin($client::new(self.channel()).$name(request)).await?.into_inner())
         }
     )*};
@@ -30,12 +31,12 @@ macro_rules! calls {
 
 impl Api {
     pub fn connect(address: SocketAddr) -> Self {
-        Self(Arc::new(Mutex::new((address, channel_to(address)))))
+        Self::through(address, channel_to(address))
     }
 
     /// Through a channel that the case has set up itself.
     pub fn through(address: SocketAddr, channel: Channel) -> Self {
-        Self(Arc::new(Mutex::new((address, channel))))
+        Self(Arc::new(Mutex::new((address, channel))), None)
     }
 
     pub fn reconnect(&self, address: SocketAddr) {
@@ -51,7 +52,25 @@ impl Api {
     }
 
     pub fn another_connection(&self) -> Self {
-        Self::connect(self.address())
+        Self(Self::connect(self.address()).0, self.1.clone())
+    }
+
+    /// On the same connection.
+    pub fn with_key(&self, key: &str) -> Self {
+        Self(self.0.clone(), Some(key.to_owned()))
+    }
+
+    pub fn key(&self) -> Option<&str> {
+        self.1.as_deref()
+    }
+
+    fn with_authorization<T>(&self, mut request: tonic::Request<T>) -> tonic::Request<T> {
+        if let Some(key) = self.key() {
+            request
+                .metadata_mut()
+                .insert("authorization", format!("Bearer {key}").parse().unwrap());
+        }
+        request
     }
 
     calls! { QueueServiceClient:
