@@ -61,7 +61,8 @@ stop_server() {
 
 # call SERVICE/METHOD JSON
 call() {
-  grpcurl -plaintext -max-time 30 -d "$2" "$address" "workqueue.v1.$1"
+  grpcurl -plaintext -max-time 30 -H "authorization: Bearer ${WORKQUEUE_API_KEY:-}" \
+    -d "$2" "$address" "workqueue.v1.$1"
 }
 
 # Copies the files that git knows to $scratch and generates the gRPC code there, which keeps the

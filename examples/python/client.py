@@ -14,6 +14,8 @@ from grpc_status import rpc_status
 
 T = TypeVar("T")
 TIMEOUT = 30
+KEY = os.environ.get("WORKQUEUE_API_KEY", "").strip()
+METADATA = (("authorization", f"Bearer {KEY}"),) if KEY else ()
 TRANSIENT = (
     grpc.StatusCode.UNAVAILABLE,
     grpc.StatusCode.CANCELLED,

@@ -7,7 +7,7 @@ import json
 import sys
 import uuid
 
-from client import TIMEOUT, channel, retry
+from client import METADATA, TIMEOUT, channel, retry
 from workqueue.v1.item_pb2 import NewItem
 from workqueue.v1.item_service_pb2 import CreateItemRequest
 from workqueue.v1.item_service_pb2_grpc import ItemServiceStub
@@ -21,7 +21,7 @@ def add(queue: str, invoice: str) -> None:
     item_id = uuid.uuid5(uuid.NAMESPACE_URL, f"https://example.com/invoices/{number}")
     item = NewItem(id=str(item_id), reference=number, input=invoice)
     request = CreateItemRequest(queue=queue, item=item)
-    reply = retry(lambda: items.CreateItem(request, timeout=TIMEOUT))
+    reply = retry(lambda: items.CreateItem(request, timeout=TIMEOUT, metadata=METADATA))
     print(number, "added" if reply.created else "was there already", flush=True)
 
 

@@ -7,7 +7,7 @@ import sys
 
 import grpc
 
-from client import TIMEOUT, channel, reason, retry, stop_on_signal, stopping
+from client import METADATA, TIMEOUT, channel, reason, retry, stop_on_signal, stopping
 from workqueue.v1.event_pb2 import EVENT_TYPE_ITEM_FAILED, EVENT_TYPE_ITEM_PROCESSED
 from workqueue.v1.item_pb2 import ItemState
 from workqueue.v1.item_service_pb2 import SaveCursorRequest, WatchRequest
@@ -18,7 +18,7 @@ items = ItemServiceStub(channel)
 
 def save(queue: str, subscription: str, cursor: str) -> None:
     request = SaveCursorRequest(queue=queue, subscription=subscription, cursor=cursor)
-    retry(lambda: items.SaveCursor(request, timeout=TIMEOUT), exit_on=stopping)
+    retry(lambda: items.SaveCursor(request, timeout=TIMEOUT, metadata=METADATA), exit_on=stopping)
 
 
 def follow(queue: str, subscription: str) -> None:
@@ -28,7 +28,7 @@ def follow(queue: str, subscription: str) -> None:
         event_types=[EVENT_TYPE_ITEM_PROCESSED, EVENT_TYPE_ITEM_FAILED],
         from_start=True,  # Only until the subscription has a saved cursor.
     )
-    stream = items.Watch(request)
+    stream = items.Watch(request, metadata=METADATA)
     stop_on_signal(then=stream.cancel)
     if stopping.is_set():
         return

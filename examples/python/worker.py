@@ -16,7 +16,7 @@ from contextlib import contextmanager
 import grpc
 from google.protobuf.duration_pb2 import Duration
 
-from client import TIMEOUT, channel, reason, retry, stop_on_signal, stopping
+from client import METADATA, TIMEOUT, channel, reason, retry, stop_on_signal, stopping
 from workqueue.v1 import dequeue_service_pb2 as pb
 from workqueue.v1.dequeue_service_pb2_grpc import DequeueServiceStub
 from workqueue.v1.item_pb2 import ErrorKind, Failure, NewItem
@@ -54,7 +54,7 @@ def heartbeats(lease: pb.Lease, lost: threading.Event) -> Iterator[None]:
             sent = time.monotonic()
             try:
                 request = pb.ExtendLeaseRequest(lease_token=lease.token)
-                workers.ExtendLease(request, timeout=interval)
+                workers.ExtendLease(request, timeout=interval, metadata=METADATA)
                 renewed = sent
             except grpc.RpcError as error:
                 next_is_too_late = time.monotonic() + 2 * interval > renewed + seconds
@@ -79,7 +79,7 @@ def handle(lease: pb.Lease, next_queue: str | None) -> str:
             # With the same id, an item that is run again is still handed on only once.
             item = NewItem(id=lease.item.id, reference=lease.item.reference, input=output)
             complete.follow_ups.add(queue=next_queue, item=item)
-        retry(lambda: workers.Complete(complete, timeout=TIMEOUT))
+        retry(lambda: workers.Complete(complete, timeout=TIMEOUT, metadata=METADATA))
         return "processed"
     except BadInvoice as error:
         return fail(lease, ErrorKind.ERROR_KIND_BUSINESS_EXCEPTION, str(error))
@@ -95,7 +95,7 @@ def handle(lease: pb.Lease, next_queue: str | None) -> str:
 def fail(lease: pb.Lease, kind: ErrorKind.ValueType, message: str) -> str:
     request = pb.FailRequest(lease_token=lease.token, failure=Failure(kind=kind, message=message))
     try:
-        retry(lambda: workers.Fail(request, timeout=TIMEOUT))
+        retry(lambda: workers.Fail(request, timeout=TIMEOUT, metadata=METADATA))
     except grpc.RpcError as error:
         if reason(error) == "LEASE_LOST":
             return "lease lost"
@@ -112,7 +112,10 @@ def take(queue: str) -> list[pb.Lease]:
         # If the reply is lost, the repeat gets the same lease.
         request_id=str(uuid.uuid4()),
     )
-    return list(retry(lambda: workers.Dequeue(request, timeout=TIMEOUT), exit_on=stopping).leases)
+    reply = retry(
+        lambda: workers.Dequeue(request, timeout=TIMEOUT, metadata=METADATA), exit_on=stopping
+    )
+    return list(reply.leases)
 
 
 def main(queue: str, next_queue: str | None = None) -> None:

@@ -1,6 +1,6 @@
 // What the three programs share: the connection, error reasons, repeats and stopping.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Client, credentials, status, type ServiceError } from '@grpc/grpc-js';
+import { Client, credentials, Metadata, status, type ServiceError } from '@grpc/grpc-js';
 import { ErrorInfo, Status } from './gen/status.js';
 
 const TRANSIENT = [status.UNAVAILABLE, status.CANCELLED, status.DEADLINE_EXCEEDED];
@@ -11,6 +11,10 @@ export const client = new Client(
   // By default gRPC waits up to two minutes to reconnect, and never notices a dead peer.
   { 'grpc.max_reconnect_backoff_ms': 5_000, 'grpc.keepalive_time_ms': 20_000 },
 );
+
+export const metadata = new Metadata();
+const key = process.env.WORKQUEUE_API_KEY?.trim();
+if (key) metadata.set('authorization', `Bearer ${key}`);
 
 interface Method<Request, Reply> {
   path: string;
@@ -27,7 +31,7 @@ export function call<Request, Reply>(
   const { path, requestSerialize: encode, responseDeserialize: decode } = method;
   const options = { deadline: Date.now() + timeoutMs };
   return new Promise((resolve, reject) => {
-    client.makeUnaryRequest(path, encode, decode, request, options, (error, reply) =>
+    client.makeUnaryRequest(path, encode, decode, request, metadata, options, (error, reply) =>
       error ? reject(error) : resolve(reply as Reply),
     );
   });

@@ -1,5 +1,5 @@
 // Prints each item that finishes. The server keeps its place, so it goes on where it stopped.
-import { call, client, exit, reason, retry, stopSignal } from './client.js';
+import { call, client, exit, metadata, reason, retry, stopSignal } from './client.js';
 import { EventType } from './gen/workqueue/v1/event.js';
 import { ItemState } from './gen/workqueue/v1/item.js';
 import {
@@ -20,7 +20,7 @@ async function follow(): Promise<void> {
     fromStart: true, // Only until the subscription has a saved cursor.
   });
   const { path, requestSerialize: encode, responseDeserialize: decode } = Items.watch;
-  const stream = client.makeServerStreamRequest(path, encode, decode, request);
+  const stream = client.makeServerStreamRequest(path, encode, decode, request, metadata);
   stop.onabort = () => stream.cancel();
   for await (const { events, cursor } of stream as AsyncIterable<WatchResponse>) {
     for (const event of events) {

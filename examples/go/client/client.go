@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 )
 
@@ -36,6 +37,14 @@ func Connect() *grpc.ClientConn {
 		log.Fatal(err)
 	}
 	return conn
+}
+
+// WithKey makes a call send WORKQUEUE_API_KEY, if that is set.
+func WithKey(ctx context.Context) context.Context {
+	if key := strings.TrimSpace(os.Getenv("WORKQUEUE_API_KEY")); key != "" {
+		return metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+key)
+	}
+	return ctx
 }
 
 // Stopping ends at the first SIGTERM or Ctrl-C. A second ends the program at once.
@@ -88,7 +97,7 @@ func Call[Request, Reply any](
 	err = Retry(stop, func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 		defer cancel()
-		reply, err = method(ctx, request)
+		reply, err = method(WithKey(ctx), request)
 		return err
 	})
 	return reply, err

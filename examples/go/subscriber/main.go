@@ -15,7 +15,7 @@ import (
 func follow(stop context.Context, items pb.ItemServiceClient, queue, subscription string) error {
 	ctx, cancel := context.WithCancel(stop)
 	defer cancel()
-	stream, err := items.Watch(ctx, &pb.WatchRequest{
+	stream, err := items.Watch(client.WithKey(ctx), &pb.WatchRequest{
 		Queue:        queue,
 		Subscription: subscription,
 		EventTypes: []pb.EventType{

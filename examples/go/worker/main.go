@@ -58,7 +58,7 @@ func heartbeats(ctx context.Context, lease *pb.Lease, lost func()) {
 	}
 	for renewed := time.Now(); client.Sleep(ctx, interval); {
 		sent := time.Now()
-		beat, cancel := context.WithTimeout(ctx, interval)
+		beat, cancel := context.WithTimeout(client.WithKey(ctx), interval)
 		_, err := workers.ExtendLease(beat, &pb.ExtendLeaseRequest{LeaseToken: lease.Token})
 		cancel()
 		nextIsTooLate := time.Since(renewed)+2*interval > length

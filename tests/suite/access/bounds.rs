@@ -31,7 +31,7 @@ async fn a_follow_up_beyond_the_keys_queues_refuses_its_outcome(w: &World) {
     own.add("first").await;
     let lease = worker.take().await;
     let handing_on = |queue: &str| {
-        let follow_up = |queue| msg!(FollowUp, queue = queue, item = item!());
+        let follow_up = |queue: &str| msg!(FollowUp, queue = queue, item = item!());
         complete!(follow_ups = [follow_up("Next"), follow_up(queue)])
     };
     for queue in ["Other", "Nowhere", &other.rules().await.id, &new_id()] {

@@ -23,7 +23,7 @@ schedules:
 impl User {
     async fn apply(&self, flags: &str, content: impl AsRef<[u8]>) -> String {
         let file = file(content);
-        printed(self.command(format!("queue apply {flags}").trim()).arg(file.path())).await
+        result_of(self.command(format!("queue apply {flags}").trim()).arg(file.path())).await
     }
 }
 
@@ -60,7 +60,7 @@ async fn what_show_and_list_print_can_be_applied(w: &World) {
     user.apply("", QUEUES).await;
     let (shown, listed) =
         (user.run("queue show Nightly --json").await, user.run("queue list --json").await);
-    let again = printed(user.command("queue apply -").stdin(open(file(listed)))).await;
+    let again = result_of(user.command("queue apply -").stdin(open(file(listed)))).await;
     assert_says(&again, &["Nightly is unchanged", "Q is unchanged"]);
 
     user.run("queue delete Nightly").await;
@@ -115,7 +115,10 @@ async fn a_file_that_is_not_unicode_is_refused(w: &World) {
 async fn json_is_read_as_the_gateway_reads_it(w: &World) {
     let user = User::of(w).await;
     user.apply("", r#"{"name": "Q", "retryPolicy": {"multiplier": 1.50}}"#).await;
-    assert_says(&printed(&mut user.command("queue show Q --json")).await, &["\"multiplier\": 1.5"]);
+    assert_says(
+        &result_of(&mut user.command("queue show Q --json")).await,
+        &["\"multiplier\": 1.5"],
+    );
 
     let twice = file(r#"{"name": "Q", "retryPolicy": {"maxRetries": 1, "max_retries": 2}}"#);
     let refusal = complaint(user.command("queue apply").arg(twice.path())).await;

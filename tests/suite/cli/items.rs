@@ -13,8 +13,8 @@ async fn add_takes_its_input_from_an_argument_a_file_or_stdin(w: &World) {
     let user = User::of(w).await;
     let line = "item add Q -r A -i one -p HIGH --name N --tag x --tag y --ordering-key K --hold";
     let id = user.json(line).await["id"].clone();
-    printed(user.command("item add Q -p low --input-file").arg(file("two\n").path())).await;
-    printed(user.command("item add Q -p 150 -i -").stdin(open(file("three")))).await;
+    result_of(user.command("item add Q -p low --input-file").arg(file("two\n").path())).await;
+    result_of(user.command("item add Q -p 150 -i -").stdin(open(file("three")))).await;
     let repeat = user.json("item add Q -r A --skip-duplicate").await;
     assert_eq!((&repeat["id"], &repeat["created"]), (&id, &false.into()));
 
@@ -41,7 +41,8 @@ async fn times_are_local_unless_a_zone_is_given(w: &World) {
         ("due", "2091-10-27 Asia/Beirut", "2091-10-27T21:59:59.999999Z"),
         ("defer", "2091-03-25 Asia/Beirut", "2091-03-24T22:00:00Z"),
     ] {
-        let added = printed(user.command(&format!("item add Q --json --{flag}")).arg(typed)).await;
+        let added =
+            result_of(user.command(&format!("item add Q --json --{flag}")).arg(typed)).await;
         assert_says(&added, &[&format!("\"{flag}Time\": \"{expected}\"")]);
     }
     user.run("item add Q -r A --expires 2h").await;

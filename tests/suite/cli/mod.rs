@@ -43,11 +43,11 @@ impl User {
     }
 
     async fn run(&self, line: &str) -> String {
-        printed(&mut self.command(line)).await
+        result_of(&mut self.command(line)).await
     }
 
     async fn json(&self, line: &str) -> Value {
-        serde_json::from_str(&printed(self.command(line).arg("--json")).await).unwrap()
+        serde_json::from_str(&result_of(self.command(line).arg("--json")).await).unwrap()
     }
 
     async fn fail(&self, line: &str) -> String {
@@ -66,13 +66,6 @@ impl User {
 pub fn at_terminal(mut command: std::process::Command) -> PtySession {
     command.stdin(Stdio::inherit());
     rexpect::session::spawn_command(command, PATIENCE.as_millis().try_into().ok()).unwrap()
-}
-
-/// The standard output of a command, which must succeed.
-async fn printed(command: &mut Command) -> String {
-    let output = patiently("the command to end", command.output()).await.unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
 }
 
 fn file(content: impl AsRef<[u8]>) -> NamedTempFile {

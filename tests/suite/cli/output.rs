@@ -62,7 +62,7 @@ async fn users_text_cannot_control_a_terminal_or_break_a_table(w: &World) {
 
 async fn completions_know_the_flags(_: &World) {
     for shell in ["bash", "zsh", "fish", "powershell"] {
-        assert_says(&printed(binary().args(["completions", shell])).await, &["max-retries"]);
+        assert_says(&result_of(binary().args(["completions", shell])).await, &["max-retries"]);
     }
 }
 

@@ -19,7 +19,7 @@ async fn every_flag_sets_its_rule_shows_it_and_can_be_unset(w: &World) {
     let (input, output) = (file("{}"), file("true"));
     let mut create = user.command(&line);
     create.args(["--ordering-skips-errors", "--retry-on-timeout"]);
-    printed(
+    result_of(
         create.arg("--input-schema").arg(input.path()).arg("--output-schema").arg(output.path()),
     )
     .await;

@@ -29,10 +29,3 @@ impl World {
         TestQueue::named(&api, &queue.name)
     }
 }
-
-/// The standard output of a command, which must succeed.
-pub async fn result_of(command: &mut Command) -> String {
-    let output = patiently("the command to end", command.output()).await.unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
-}

@@ -31,6 +31,13 @@ pub fn serve(database: &str) -> Command {
     command
 }
 
+/// The standard output of a command, which must succeed.
+pub async fn result_of(command: &mut Command) -> String {
+    let output = patiently("the command to end", command.output()).await.unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
 /// Everything that a command prints before it fails, as it must.
 pub async fn complaint(command: &mut Command) -> String {
     let output = patiently("the command to fail", command.output()).await.unwrap();
