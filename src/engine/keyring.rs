@@ -10,6 +10,7 @@ use tokio::{
     sync::{Notify, watch},
     time::{Instant, sleep, timeout},
 };
+use tracing::info;
 
 use super::Engine;
 use crate::{
@@ -150,7 +151,10 @@ impl Keyring {
         self.known.send_modify(|known| {
             if let Some(keys) = keys {
                 (known.keys, known.version) = (keys, version);
-                known.required |= !known.keys.is_empty();
+            }
+            if !known.required && !known.keys.is_empty() {
+                known.required = true;
+                info!("every call needs an API key");
             }
             known.read_at = began;
         });

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use anyhow::ensure;
-use tracing::{info, warn};
+use tracing::warn;
 
 use crate::engine::Keyring;
 
@@ -12,7 +12,6 @@ pub fn check(address: SocketAddr, keyring: &Keyring, allow_anonymous: bool) -> a
         if allow_anonymous {
             warn!("--allow-anonymous has no effect once a key has been created");
         }
-        info!("every call needs an API key");
     } else if !address.ip().to_canonical().is_loopback() {
         ensure!(
             allow_anonymous,

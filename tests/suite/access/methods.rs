@@ -218,10 +218,10 @@ async fn health_needs_no_key_but_reflection_does(w: &World) {
 async fn an_operator_may_change_a_queues_pauses_and_nothing_else(w: &World) {
     let q = w.as_role(&w.queue().await, "operator", &[]).await;
     let wanted = rules!(dequeue_paused = true, enqueue_paused = true, description = "mine");
-    for mask in ["description", "*", "dequeue_paused,description", "notifications"] {
+    for mask in ["description", "*", "dequeue_paused description", "notifications"] {
         q.try_update(mask, wanted.clone()).await.refused("NOT_ALLOWED");
     }
-    let paused = q.update("dequeue_paused,enqueue_paused", wanted).await;
+    let paused = q.update("dequeue_paused enqueue_paused", wanted).await;
     assert!(paused.dequeue_paused && paused.enqueue_paused);
     assert_eq!((paused.version, &*paused.description), (2, ""));
 }
