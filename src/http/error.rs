@@ -36,15 +36,18 @@ fn name_and_http_status(code: Code) -> (&'static str, u16) {
     }
 }
 
+pub fn http_status(code: Code) -> StatusCode {
+    StatusCode::from_u16(name_and_http_status(code).1).expect("each has three digits")
+}
+
 pub fn response(status: &Status) -> Response {
-    let (_, number) = name_and_http_status(status.code());
-    let http_status = StatusCode::from_u16(number).expect("each has three digits");
     let content_type = [(header::CONTENT_TYPE, Framing::Unary.content_type())];
     let challenge =
         (status.code() == Code::Unauthenticated).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
     // For the count of calls.
     let refusal = Extension(status.clone());
-    (http_status, content_type, challenge, refusal, to_json(status).to_string()).into_response()
+    (http_status(status.code()), content_type, challenge, refusal, to_json(status).to_string())
+        .into_response()
 }
 
 pub fn to_json(status: &Status) -> Value {

@@ -1,6 +1,7 @@
-//! HTTP/JSON on the gRPC port, as the Connect protocol defines it.
+//! HTTP/JSON on the gRPC port, as the Connect protocol defines it, and the console.
 
 mod call;
+mod console;
 mod error;
 mod guard;
 mod json;
@@ -27,10 +28,7 @@ use tower_service::Service;
 
 pub use self::error::response as refusal;
 use self::request::Framing;
-use crate::{engine::Engine, grpc, monitor::Monitor};
-
-const GREETING: &str = "This is a workqueue server. Call it with gRPC, with the `workqueue` \
-    command, or by POSTing JSON to a path such as /workqueue.v1.QueueService/ListQueues\n";
+use crate::{client::Client, engine::Engine, grpc, monitor::Monitor};
 
 /// In the extensions of each request that came over TLS.
 #[derive(Clone, Copy)]
@@ -40,6 +38,7 @@ pub struct OverTls;
 #[derive(Clone)]
 pub struct Gateway {
     routes: Router,
+    console: Router,
     engine: Arc<Engine>,
     monitor: Arc<Monitor>,
     on_loopback: bool,
@@ -52,8 +51,10 @@ impl Gateway {
         monitor: Arc<Monitor>,
         address: SocketAddr,
     ) -> Self {
+        let routes = routes.prepare();
         Self {
-            routes: routes.prepare().into_axum_router(),
+            console: console::routes(Arc::clone(&engine), Client::in_process(routes.clone())),
+            routes: routes.into_axum_router(),
             engine,
             monitor,
             on_loopback: address.ip().to_canonical().is_loopback(),
@@ -72,8 +73,8 @@ impl Gateway {
             return monitoring::metrics(&self.engine, &self.monitor, request.headers()).await;
         }
         let path = request.uri().path();
-        if path == "/" && matches!(*request.method(), Method::GET | Method::HEAD) {
-            return GREETING.into_response();
+        if console::serves(path) {
+            return self.console.clone().call(request).await.into_response();
         }
         let Some(method) = json::method(path) else {
             let status = Status::unimplemented(

@@ -172,10 +172,6 @@ async fn what_is_no_connect_call_is_told_so(w: &World) {
         assert!(error["message"].as_str().unwrap().contains(words), "{error}");
     }
     list().await.header("connect-timeout-ms", "9999999999").send().await.json(200).await;
-
-    let home = post(w, "/", "").await.method(Method::GET).send().await;
-    assert_eq!(home.status, 200);
-    assert!(home.text().await.contains(LIST_QUEUES));
 }
 
 async fn a_request_may_be_16_mib_and_no_more(w: &World) {

@@ -13,6 +13,7 @@ mod batches;
 mod circuit;
 mod cli;
 mod connections;
+mod console;
 mod creation;
 mod dequeue;
 mod dequeue_filters;
@@ -80,6 +81,11 @@ fn main() -> std::process::ExitCode {
         cli::queues::CASES,
         cli::watch::CASES,
         connections::CASES,
+        console::actions::CASES,
+        console::files::CASES,
+        console::forms::CASES,
+        console::pages::CASES,
+        console::safety::CASES,
         creation::CASES,
         dequeue::CASES,
         dequeue_filters::CASES,

@@ -101,7 +101,7 @@ fn flaw(entry: &Entry, rules: &Rules, converter: &Converter) -> Option<Problem> 
 }
 
 /// Whether a schema's refusal is about this key of the input.
-fn concerns(problem: &str, key: &str) -> bool {
+pub fn concerns(problem: &str, key: &str) -> bool {
     let path = format!(" at /{}", key.replace('~', "~0").replace('/', "~1"));
     [format!("{path}:"), format!("{path}/"), format!("{key:?} is a required")]
         .iter()

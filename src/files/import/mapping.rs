@@ -37,6 +37,10 @@ const FIELDS: [(Field, &str, &[&str]); 11] = [
     (Field::Status, "status", &[]),
 ];
 
+pub fn field_names() -> impl Iterator<Item = &'static str> {
+    FIELDS.into_iter().map(|(_, name, _)| name)
+}
+
 impl Field {
     pub fn named(name: &str) -> Option<Self> {
         let mut fields = FIELDS.iter();
@@ -89,7 +93,7 @@ impl FromStr for Choice {
             ("data", _) => Wish::Data { key: None },
             (_, Some(key)) => Wish::Data { key: Some(key.to_owned()) },
             _ => Wish::Field(Field::named(target).ok_or_else(|| {
-                let fields = FIELDS.map(|(_, name, _)| name).join(", ");
+                let fields = Vec::from_iter(field_names()).join(", ");
                 format!("after the = comes data, data:KEY, ignore, or one of {fields}")
             })?),
         };

@@ -27,10 +27,10 @@ use tokio::task::spawn_blocking;
 
 use self::{batch::Batch, chunks::Chunks, mapping::Field, reader::Reader, send::Sender};
 pub use self::{
-    check::Findings,
+    check::{Findings, concerns},
     convert::PriorityOne,
     dates::{DateOrder, Dates, Edge},
-    mapping::Choice,
+    mapping::{Choice, field_names},
     numbers::DecimalMark,
     send::Tally,
 };
