@@ -8,6 +8,8 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use chrono::{DateTime, SecondsFormat};
+use futures_util::FutureExt;
+use indicatif::ProgressBar;
 use serde_json::json;
 use tokio::runtime;
 
@@ -57,23 +59,21 @@ struct CommonArgs {
 pub fn back_up(BackupArgs { file, common }: BackupArgs) -> Result<()> {
     let is_piped = file == Path::new("-");
     ensure!(!is_piped || !io::stdout().is_terminal(), "a backup is not text; name a file for it");
-    let (location, summary) = run(async {
+    let (location, summary) = run(unless_stopped(async {
         let unwritable = || format!("cannot write {}", file.display());
         let draft =
             (!is_piped).then(|| Draft::begin(&file)).transpose().with_context(unwritable)?;
         let store = common.connect(Purpose::Read).await?;
         let bar = output::progress("{spinner} {binary_bytes} written ({elapsed})");
         let saved = match &draft {
-            Some(draft) => {
-                unless_stopped(backup::save(&store, bar.wrap_write(draft.handle()?))).await
-            }
-            None => unless_stopped(backup::save(&store, bar.wrap_write(io::stdout()))).await,
+            Some(draft) => backup::save(&store, bar.wrap_write(draft.handle()?)).await,
+            None => backup::save(&store, bar.wrap_write(io::stdout())).await,
         };
-        store.close().await;
         let summary = saved.with_context(|| format!("cannot back up the {}", store.location()))?;
+        store.close().await;
         draft.map(Draft::keep).transpose().with_context(unwritable)?;
         Ok((store.location().to_owned(), summary))
-    })?;
+    }))?;
     if is_piped {
         return Ok(());
     }
@@ -81,50 +81,54 @@ pub fn back_up(BackupArgs { file, common }: BackupArgs) -> Result<()> {
 }
 
 pub fn restore(RestoreArgs { file, common }: RestoreArgs) -> Result<()> {
-    let (location, summary) = run(async {
-        let source = async { Source::open(open_input(&file)?).await }.await;
-        let source = source.with_context(|| format!("cannot restore {}", file.display()))?;
+    let unreadable = || format!("cannot restore {}", file.display());
+    let (input, bar) = open_input(&file).with_context(unreadable)?;
+    let outcome = run(async {
+        let source = Source::open(bar.wrap_read(input)).await.with_context(unreadable)?;
         let database = Path::new(common.database.trim());
         let is_new = !database.exists();
         let store = common.connect(Purpose::Serve).await?;
-        let outcome = async {
-            let (transaction, summary) = unless_stopped(backup::load(&store, source)).await?;
-            output::busy("Committing", transaction.commit()).await?;
-            anyhow::Ok(summary)
-        }
-        .await;
-        output::busy("Closing", store.close()).await;
-        if outcome.is_err() && is_new {
+        let loaded = load(&store, source).await;
+        // The outcome stands, even if the user will not wait for this.
+        let _ = unless_stopped(store.close().map(Ok)).await;
+        if loaded.is_err() && is_new {
             remove_if_blank(database);
         }
         let location = store.location().to_owned();
-        let failure = || format!("cannot restore {} into the {location}", file.display());
-        let summary = outcome.with_context(failure)?;
-        Ok((location, summary))
-    })?;
+        let failure = || format!("{} into the {location}", unreadable());
+        Ok((loaded.with_context(failure)?, location))
+    });
+    bar.finish_and_clear();
+    let (summary, location) = outcome?;
     common.report(&file, &summary, &format!("Restored {} into the {location}", file.display()))
 }
 
+async fn load(store: &Store, source: Source) -> Result<Summary> {
+    let (transaction, summary) = unless_stopped(backup::load(store, source)).await?;
+    transaction.commit().await?;
+    Ok(summary)
+}
+
 /// What can be read twice is checked first, so that damage near its end is found at once.
-fn open_input(path: &Path) -> Result<Box<dyn Read + Send>> {
-    let piped = || output::progress("{spinner} {binary_bytes} read ({elapsed})");
+fn open_input(path: &Path) -> Result<(Box<dyn Read + Send>, ProgressBar)> {
+    let spinner = || output::progress("{spinner} {binary_bytes} read ({elapsed})");
     if path == Path::new("-") {
         ensure!(!io::stdin().is_terminal(), "nothing is piped in");
-        return Ok(Box::new(piped().wrap_read(io::stdin())));
+        return Ok((Box::new(io::stdin()), spinner()));
     }
     let mut file = File::open(path)?;
     let metadata = file.metadata()?;
     if !metadata.is_file() {
-        return Ok(Box::new(piped().wrap_read(file)));
+        return Ok((Box::new(file), spinner()));
     }
-    let bar = output::progress("{msg} {wide_bar} {binary_bytes}/{binary_total_bytes} ({eta})");
+    let bar = output::progress("{spinner} {msg} {wide_bar} {percent}% ({elapsed})");
     bar.set_length(metadata.len());
     bar.set_message("Checking");
     backup::verify(bar.wrap_read(&file))?;
     file.rewind()?;
-    bar.reset();
+    bar.set_position(0);
     bar.set_message("Restoring");
-    Ok(Box::new(bar.wrap_read(file)))
+    Ok((Box::new(file), bar))
 }
 
 /// Removes an SQLite file of one page, which has no room for a table.

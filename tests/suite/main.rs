@@ -9,6 +9,7 @@ mod support;
 
 mod access;
 mod backlogs;
+mod backup;
 mod batches;
 mod circuit;
 mod cli;
@@ -72,6 +73,10 @@ fn main() -> std::process::ExitCode {
         access::disclosure::CASES,
         access::methods::CASES,
         backlogs::CASES,
+        backup::copies::CASES,
+        backup::fixtures::CASES,
+        backup::refusals::CASES,
+        backup::versions::CASES,
         batches::CASES,
         circuit::CASES,
         cli::actions::CASES,

@@ -27,6 +27,14 @@ impl Database {
         Self::Postgres(postgres, name)
     }
 
+    /// A new one of the same kind.
+    pub async fn sibling(&self) -> Self {
+        match self {
+            Self::Sqlite(_) => Self::create(None).await,
+            Self::Postgres(postgres, _) => Self::create(Some(postgres.clone())).await,
+        }
+    }
+
     /// What `--database` takes.
     pub fn location(&self) -> String {
         match self {
@@ -54,6 +62,14 @@ impl Database {
         execute(&self.url(), sql).await;
     }
 
+    /// Runs a statement in a transaction that lasts until it is dropped.
+    pub async fn begin(&self, sql: &str) -> sea_orm::DatabaseTransaction {
+        let connection = connect(&self.url()).await;
+        let transaction = sea_orm::TransactionTrait::begin(&connection).await.unwrap();
+        transaction.execute_unprepared(sql).await.unwrap();
+        transaction
+    }
+
     /// The first column, a 64-bit integer, of a query's first row.
     pub async fn number(&self, sql: &str) -> i64 {
         let connection = connect(&self.url()).await;
@@ -61,6 +77,15 @@ impl Database {
         let row = connection.query_one_raw(query).await.unwrap().unwrap();
         connection.close().await.unwrap();
         row.try_get_by_index(0).unwrap()
+    }
+
+    /// The first column, a text, of all of a query's rows.
+    pub async fn texts(&self, sql: &str) -> Vec<String> {
+        let connection = connect(&self.url()).await;
+        let query = Statement::from_string(connection.get_database_backend(), sql);
+        let rows = connection.query_all_raw(query).await.unwrap();
+        connection.close().await.unwrap();
+        rows.iter().map(|row| row.try_get_by_index(0).unwrap()).collect()
     }
 
     /// Ends every connection to a PostgreSQL database, as a failover would.

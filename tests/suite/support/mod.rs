@@ -30,7 +30,7 @@ pub use futures_util::future::{join, join_all};
 pub use workqueue::proto::{ErrorKind::*, EventType::*, ItemState::*, *};
 
 pub use self::{
-    api::*, cluster::*, expect::*, http::*, link::*, messages::*, notifying::*, port::*,
-    postgres::*, process::*, queue::*, receiver::*, relay::*, rules::*, runner::skip, scrape::*,
-    time::*, world::*,
+    api::*, cluster::*, database::Database, expect::*, http::*, link::*, messages::*, notifying::*,
+    port::*, postgres::*, process::*, queue::*, receiver::*, relay::*, rules::*, runner::skip,
+    scrape::*, time::*, world::*,
 };
