@@ -4,7 +4,6 @@ use std::{
     fs,
     net::{SocketAddr, TcpListener},
     path::{Path, PathBuf},
-    process::Stdio,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
@@ -29,8 +28,12 @@ use tokio::{
     task::JoinSet,
     time::{Instant, sleep, timeout},
 };
-use tonic::transport::{Channel, Endpoint};
+use tonic::{
+    Code, Status,
+    transport::{Channel, Endpoint},
+};
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
+use tonic_types::StatusExt;
 use workqueue::proto::{
     dequeue_service_client::DequeueServiceClient, item_service_client::ItemServiceClient,
     queue_service_client::QueueServiceClient, *,
@@ -62,7 +65,7 @@ struct Args {
     bench: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, Debug, ValueEnum)]
 enum Shape {
     /// CreateItem, of 256 bytes
     Small,
@@ -76,6 +79,8 @@ enum Shape {
     Reads,
     /// Large, while 1,000 watchers read nothing
     Watchers,
+    /// Small, batches, huge and reads at once, with those watchers
+    Mixed,
 }
 
 fn items(count: usize, bytes: usize) -> CreateItemsRequest {
@@ -93,7 +98,7 @@ impl Call {
         Self(method, [&[0][..], &length, &request.encode_to_vec()].concat().into())
     }
 
-    fn of(shape: Shape) -> Self {
+    fn all_of(shape: Shape) -> Vec<Self> {
         let one = |bytes| {
             let item = items(1, bytes).items.pop();
             let request = CreateItemRequest { queue: QUEUE.into(), item, ..Default::default() };
@@ -101,11 +106,14 @@ impl Call {
         };
         let list = ListItemsRequest { queue: QUEUE.into(), ..Default::default() };
         match shape {
-            Shape::Small => one(256),
-            Shape::Batches => Self::new("CreateItems", items(500, 256)),
-            Shape::Large | Shape::Watchers => one(MIB),
-            Shape::Huge => Self::new("CreateItems", items(15, MIB)),
-            Shape::Reads => Self::new("ListItems", list),
+            Shape::Small => vec![one(256)],
+            Shape::Batches => vec![Self::new("CreateItems", items(500, 256))],
+            Shape::Large | Shape::Watchers => vec![one(MIB)],
+            Shape::Huge => vec![Self::new("CreateItems", items(15, MIB))],
+            Shape::Reads => vec![Self::new("ListItems", list)],
+            Shape::Mixed => {
+                [Shape::Small, Shape::Batches, Shape::Huge, Shape::Reads].map(Self::all_of).concat()
+            }
         }
     }
 
@@ -118,18 +126,21 @@ impl Call {
 
     async fn make(self, connection: Connection, tally: Arc<Tally>) {
         let status = async {
-            let (mut head, mut body) = self.send(connection).await.ok()?.into_parts();
+            let (mut head, mut body) = self.send(connection).await?.into_parts();
             while let Some(frame) = body.frame().await {
-                head.headers.extend(frame.ok()?.into_trailers().unwrap_or_default());
+                head.headers.extend(frame?.into_trailers().unwrap_or_default());
             }
-            tonic::Status::from_header_map(&head.headers)
+            Status::from_header_map(&head.headers).context("a reply had no status")
         };
         let count = match status.await {
-            Some(status) if status.code() == tonic::Code::Ok => &tally.taken,
-            Some(it) if tonic_types::StatusExt::get_details_retry_info(&it).is_some() => {
-                &tally.overloaded
+            Ok(status) if status.code() == Code::Ok => &tally.taken,
+            Ok(status) if status.get_details_retry_info().is_some() => &tally.overloaded,
+            other => {
+                if tally.failed.load(Relaxed) == 0 {
+                    eprintln!("the first failure: {other:?}");
+                }
+                &tally.failed
             }
-            _ => &tally.failed,
         };
         count.fetch_add(1, Relaxed);
     }
@@ -158,7 +169,8 @@ async fn start(binary: &Path, database: &str) -> Result<(Child, SocketAddr, Chan
     let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
     let mut command = Command::new(binary);
     command.args(["serve", "--listen", &address.to_string(), "--database", database]);
-    let child = command.env_clear().stderr(Stdio::null()).kill_on_drop(true).spawn()?;
+    let child =
+        command.env_clear().env("RUST_LOG", "error,workqueue=warn").kill_on_drop(true).spawn()?;
     let endpoint = Endpoint::from_shared(format!("http://{address}"))?;
     for _ in 0..600 {
         if let Ok(channel) = endpoint.connect().await {
@@ -259,12 +271,14 @@ async fn measure(args: &Args, shape: Shape) -> Result<bool> {
     let (server, address, channel) = start(&args.binary, database).await?;
     let leases = prepare(&channel).await?;
     let connections = try_join_all((0..CONNECTIONS).map(|_| connect(address, 1 << 20))).await?;
-    let call = Call::of(shape);
-    let capacity = capacity(&call, &connections).await;
+    let mut calls = Vec::new();
+    for call in Call::all_of(shape) {
+        calls.push((capacity(&call, &connections).await, call));
+    }
 
     let watch = Call::new("Watch", WatchRequest { queue: QUEUE.into(), ..Default::default() });
     let mut unread = Vec::new();
-    for _ in 0..if shape == Shape::Watchers { WATCHERS } else { 0 } {
+    for _ in 0..if matches!(shape, Shape::Watchers | Shape::Mixed) { WATCHERS } else { 0 } {
         let connection = connect(address, 64 << 10).await?;
         unread.push((watch.clone().send(connection.clone()).await?, connection));
     }
@@ -272,7 +286,11 @@ async fn measure(args: &Args, shape: Shape) -> Result<bool> {
     let (time, tally) = (Duration::from_secs(args.seconds), Arc::default());
     // On a thread of its own, so that the load's own backlog is not counted as the server's.
     let worker = tokio::task::spawn_blocking(move || work(address, leases, time));
-    let sent = flood(&call, &connections, (10.0 * capacity, time), &tally).await?;
+    let floods = calls
+        .iter()
+        .map(|(capacity, call)| flood(call, &connections, (10.0 * capacity, time), &tally));
+    let sent: usize = try_join_all(floods).await?.iter().sum();
+    let capacity: f64 = calls.iter().map(|(capacity, _)| capacity).sum();
     let (times, megabytes) = (worker.await??, peak_megabytes(&server)?);
     let [taken, overloaded, failed] =
         [&tally.taken, &tally.overloaded, &tally.failed].map(|count| count.load(Relaxed));

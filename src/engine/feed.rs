@@ -17,7 +17,7 @@ const MAX_PAGE_EVENTS: usize = 1000;
 const MAX_SHARED_BYTES: usize = 4 << 20;
 const MAX_SHARED_PAGES: usize = 64;
 /// Of all queues together. Past it, each watcher reads for itself.
-const ALL_SHARED_BYTES: usize = 48 << 20;
+const ALL_SHARED_BYTES: usize = 32 << 20;
 const PAGES_READ_AT_ONCE: usize = 8;
 
 /// The queues that anyone here is watching or waiting on.

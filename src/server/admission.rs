@@ -23,10 +23,10 @@ use crate::{
     grpc, http,
 };
 
-const REQUEST_BYTES: usize = 64 << 20;
+const REQUEST_BYTES: usize = 48 << 20;
 const WORKERS_REQUEST_BYTES: usize = 48 << 20;
-/// Each may be building a reply of 4 MiB. The store has fewer connections than this.
-const READS_AT_ONCE: u32 = 16;
+/// Each may be building a reply of 4 MiB. The store has no more connections than this.
+const READS_AT_ONCE: u32 = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -46,6 +46,8 @@ impl Kind {
         match path.strip_prefix("/workqueue.v1.").and_then(|name| name.split_once('/')) {
             Some((_, "Dequeue")) => Self::Dequeue,
             Some(("DequeueService", _)) => Self::Outcome,
+            // So that a queue can be paused while it is flooded.
+            Some((_, "UpdateQueue")) => Self::Outcome,
             Some((_, "Watch")) => Self::Watch,
             Some((_, name)) if name.starts_with("Get") || name.starts_with("List") => Self::Read,
             Some(_) => Self::Write,
@@ -123,12 +125,15 @@ impl Admission {
 
         let answer = async {
             let (head, body) = request.into_parts();
-            let upload = Upload::new(&head, body, Arc::clone(&bytes), self.limits.upload);
+            let mut upload = Upload::new(&head, body, Arc::clone(&bytes), self.limits.upload);
             let (mut _turn, mut _later_turn) = (None, None);
             let body = match (&seat, kind, upload::is_call(&head)) {
                 // A call meets its refusal as it reads its request. So its key is checked first,
                 // each protocol words the refusal its own way, and it is counted like any error.
-                (Err(refusal), _, true) => upload::failing(refusal.clone().into()),
+                (Err(_), _, true) => {
+                    upload.refuse();
+                    Body::new(upload)
+                }
                 (Err(refusal), _, false) => return http::refusal(&refusal.clone().into()),
                 (Ok(_), Kind::Read, true) => {
                     let (keep, kept) = oneshot::channel();

@@ -35,6 +35,7 @@ use tracing::{debug, warn};
 
 use super::{
     Admission,
+    paced::Paced,
     reply::{Outflow, Reply},
     tls::Tls,
 };
@@ -179,6 +180,7 @@ where
             has_called.store(true, Relaxed);
             Arc::clone(self).answer(request, Arc::clone(&outflow))
         });
+        let stream = Paced::new(stream, Arc::clone(&outflow));
         let mut connection = pin!(self.http.serve_connection(TokioIo::new(stream), service));
 
         let silent_at = async |time| {

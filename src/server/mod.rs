@@ -5,6 +5,7 @@ mod exposure;
 mod gauges;
 mod limits;
 mod listener;
+mod paced;
 mod reply;
 mod routes;
 mod tls;

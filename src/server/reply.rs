@@ -35,6 +35,11 @@ impl Outflow {
         Arc::new(Self { all, waiting: 0.into(), taken: 0.into() })
     }
 
+    /// The server is behind with reading the connection, where the client may have asked for more.
+    pub fn excuse(&self) {
+        self.taken.fetch_add(LEAST_PROGRESS.0, Relaxed);
+    }
+
     /// Returns when memory is short and this client is keeping some of it. While there is plenty,
     /// a client may pause for as long as it likes.
     pub async fn until_hoarding(&self) {

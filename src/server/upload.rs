@@ -8,13 +8,13 @@ use std::{
 };
 
 use axum::{
-    body::{Body, Bytes},
+    body::Bytes,
     http::{header, request::Parts},
 };
-use futures_util::stream;
 use http_body::{Body as HttpBody, Frame, SizeHint};
+use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
-use tokio::time::{Sleep, sleep};
+use tokio::time::{Sleep, sleep, timeout};
 use tonic::Status;
 
 use crate::{
@@ -23,8 +23,12 @@ use crate::{
     grpc::{MAX_REQUEST_BYTES, PREFIX_BYTES},
 };
 
+/// How much of a refused request is still let in and thrown away, and for how long.
+const DISCARDED: (usize, Duration) = (2 << 20, Duration::from_secs(10));
+
 pub struct Upload {
-    body: Incoming,
+    /// `None` once it is refused as overloaded.
+    body: Option<Incoming>,
     /// Bytes are charged as they come, so that a request that stalls holds no more than it sent.
     share: Arc<Share>,
     is_call: bool,
@@ -41,15 +45,11 @@ pub fn is_call(head: &Parts) -> bool {
     ["/workqueue.v1.", "/grpc."].iter().any(|start| head.uri.path().starts_with(start))
 }
 
-pub fn failing(refusal: Status) -> Body {
-    Body::from_stream(stream::iter([Err::<Bytes, _>(refusal)]))
-}
-
 impl Upload {
     pub fn new(head: &Parts, body: Incoming, share: Arc<Share>, time: Duration) -> Self {
         let content_type = head.headers.get(header::CONTENT_TYPE);
         Self {
-            body,
+            body: Some(body),
             share,
             is_call: is_call(head),
             is_grpc: content_type.is_some_and(|it| it.as_bytes().starts_with(b"application/grpc")),
@@ -60,6 +60,15 @@ impl Upload {
         }
     }
 
+    /// Makes it fail with OVERLOADED.
+    pub fn refuse(&mut self) {
+        let Some(body) = self.body.take().filter(|body| !body.is_end_stream()) else { return };
+        // Dropping it now would reset its stream, and the client might see that and not the refusal.
+        let (bytes, time) = DISCARDED;
+        let mut rest = Limited::new(body, bytes);
+        tokio::spawn(timeout(time, async move { while let Some(Ok(_)) = rest.frame().await {} }));
+    }
+
     /// Refuses by what gRPC's prefix or Content-Length says is to come, without waiting for it.
     fn check_ahead(&self) -> Result<()> {
         let [_, length @ ..] = self.prefix;
@@ -67,7 +76,7 @@ impl Upload {
             let size = u32::from_be_bytes(length) as usize;
             (size, size.saturating_sub(self.received))
         } else {
-            let to_come = self.body.size_hint().lower().min(u32::MAX.into()) as usize;
+            let to_come = self.size_hint().lower().min(u32::MAX.into()) as usize;
             (self.received + to_come, to_come)
         };
         if self.is_call && size > MAX_REQUEST_BYTES {
@@ -84,6 +93,13 @@ impl Upload {
         self.share.grow(data.len())?;
         self.check_ahead()
     }
+
+    fn heed(&mut self, verdict: Result<()>) -> Result<()> {
+        if matches!(verdict, Err(Error::Overloaded)) {
+            self.refuse();
+        }
+        verdict
+    }
 }
 
 impl HttpBody for Upload {
@@ -95,9 +111,11 @@ impl HttpBody for Upload {
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
         if self.received == 0 {
-            self.check_ahead()?;
+            let verdict = self.check_ahead();
+            self.heed(verdict)?;
         }
-        let Poll::Ready(frame) = Pin::new(&mut self.body).poll_frame(context) else {
+        let body = self.body.as_mut().ok_or(Error::Overloaded)?;
+        let Poll::Ready(frame) = Pin::new(body).poll_frame(context) else {
             let time = self.time;
             ready!(self.timer.get_or_insert_with(|| Box::pin(sleep(time))).as_mut().poll(context));
             let late = format!("the request did not arrive whole within {time:?}");
@@ -108,16 +126,17 @@ impl HttpBody for Upload {
             false => Error::invalid("body", format!("could not be read: {error}")).into(),
         })?;
         if let Some(data) = frame.as_ref().and_then(Frame::data_ref) {
-            self.count(data)?;
+            let verdict = self.count(data);
+            self.heed(verdict)?;
         }
         Poll::Ready(frame.map(Ok))
     }
 
     fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
+        self.body.as_ref().is_some_and(Incoming::is_end_stream)
     }
 
     fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
+        self.body.as_ref().map(Incoming::size_hint).unwrap_or_default()
     }
 }

@@ -24,7 +24,7 @@ cases! {
 }
 
 /// The most that may be unsent, with the replies that were being made as it filled.
-const UNSENT_BYTES: usize = (96 + 64) * MIB;
+const UNSENT_BYTES: usize = (64 + 32) * MIB;
 
 #[track_caller]
 fn overloaded<T>(reply: Reply<T>) {
@@ -75,17 +75,17 @@ async fn outcomes_and_dequeues_pass_the_calls_that_wait(w: &World) {
     let lease = q.start(item!()).await;
     q.add("ready").await;
     w.database().stall_writes().await;
-    // Each fills a transaction by its size. Any that is refused has been passed too.
+    // Each fills a transaction by its size.
     let offer = |_| q.try_batch(batch!(items = vec![item!(input = text(MIB)); 8]));
     let worker = async {
-        eventually("the flood", async || w.traffic().request_bytes > 40 * MIB).await;
+        eventually("the flood", async || w.traffic().request_bytes > 32 * MIB).await;
         let resume = async {
             eventually("the worker's calls", async || w.traffic().dequeues == 1).await;
             w.database().resume_writes().await;
         };
         tokio::join!(biased; q.report(&lease, complete!()), q.take(), resume);
     };
-    join(join_all((0..5).map(offer)), worker).await;
+    join(join_all((0..4).map(offer)), worker).await;
 
     // Three events came before the flood, and only two of its calls were in the writer.
     for id in [lease.id(), &q.try_page(listing!(page_size = 2)).await.unwrap().items[1].id] {
@@ -109,24 +109,24 @@ async fn a_flood_of_writes_leaves_room_for_outcomes_reads_and_health(w: &World) 
     assert_eq!(q.counts().await.processing, 1);
 
     let resume = async {
-        eventually("the heartbeat", async || w.traffic().calls == 21).await;
+        eventually("the heartbeat and the pause", async || w.traffic().calls == 22).await;
         w.database().resume_writes().await;
     };
-    join(q.report(&lease, extend!()), resume).await;
+    tokio::join!(q.report(&lease, extend!()), q.pause_dequeue(true), resume);
     assert!(flood.all(async |reply| reply.is_ok()).await);
     assert_eq!(q.counts().await.queued, 20);
 }
 
 async fn large_uploads_leave_room_for_small_calls_and_outcomes(w: &World) {
     let q = w.queue().await;
-    let start = Bytes::from(" ".repeat(16 * MIB));
+    let start = Bytes::from(" ".repeat(12 * MIB));
     let upload = |_| {
         let body = stream::iter([Ok::<_, Infallible>(start.clone())]).chain(stream::pending());
         let path = "/workqueue.v1.ItemService/CreateItems";
         HttpCall::new(q.api.address(), path, Body::from_stream(body)).over(VERSIONS[1]).send()
     };
     let meanwhile = async {
-        eventually("the uploads", async || w.traffic().request_bytes == 48 * MIB).await;
+        eventually("the uploads", async || w.traffic().request_bytes == 36 * MIB).await;
         overloaded(q.try_create(item!(input = text(MIB))).await);
         let lease = q.start(item!()).await;
         q.report(&lease, complete!(output = text(MIB))).await;
@@ -159,7 +159,7 @@ async fn replies_that_nobody_reads_are_bounded_and_then_dropped(w: &World) {
     })
     .await;
     assert!(replies.iter().all(Result::is_err));
-    assert!((48 * MIB..UNSENT_BYTES).contains(&most), "{most}");
+    assert!((32 * MIB..UNSENT_BYTES).contains(&most), "{most}");
     eventually("its memory", async || w.traffic().unsent_bytes == 0).await;
     assert_eq!(q.items().await.len(), 3);
 }
@@ -184,6 +184,6 @@ async fn watchers_that_stop_reading_are_cut_off_only_when_memory_is_short(w: &Wo
         w.traffic().watchers == 0
     };
     eventually("the crowd to be cut off", cut_off).await;
-    assert!((48 * MIB..UNSENT_BYTES).contains(&most), "{most}");
+    assert!((32 * MIB..UNSENT_BYTES).contains(&most), "{most}");
     assert_eq!(q.watch(from_start()).await.read(6).await.len(), 6);
 }

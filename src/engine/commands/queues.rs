@@ -16,6 +16,9 @@ pub struct UpdateQueue(pub Arc<QueueUpdate>);
 impl Command for UpdateQueue {
     type Reply = ();
 
+    // Pausing is how an operator ends a flood.
+    const IS_OUTCOME: bool = true;
+
     fn weight(&self) -> Weight {
         Weight { rows: 1, bytes: self.0.named.encoded_len() }
     }
