@@ -86,7 +86,10 @@ impl Plan {
         let mut injector =
             Injector { site: &mut site, crowd: &crowd, rng, longest_hold_up: Duration::ZERO };
         let faults = self.inject_all(&mut injector).await;
-        self.see_enough(&crowd).await;
+        // A round that has failed already should say why before the case's time is up.
+        if crowd.findings().count() == 0 {
+            self.see_enough(&crowd).await;
+        }
         let end_of_faults = now();
         self.drain(&crowd, &mut tasks, &servers[0]).await;
         let audits = self.audit(&crowd, &servers[0]).await;
@@ -188,7 +191,7 @@ impl Plan {
 
     /// Then waits for the watchers to get as far. The check names any that does not.
     async fn audit(&self, crowd: &Crowd, server: &Api) -> Vec<Audit> {
-        let mut audits = Vec::new();
+        let (mut audits, mut patience) = (Vec::new(), self.patience);
         for queue in &crowd.queues {
             let audit = Audit::take(&crowd.fronts[0], server, &queue.rules.name).await;
             let audit = audit.unwrap_or_else(|status| {
@@ -200,7 +203,9 @@ impl Plan {
                     stream.was_refused || stream.events.last().map(|it| it.sequence) >= last
                 })
             };
-            within(self.patience, have_caught_up).await;
+            if !within(patience, have_caught_up).await {
+                patience /= 10;
+            }
             audits.push(audit);
         }
         audits

@@ -5,7 +5,7 @@ use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 use rand::RngExt;
 use tokio::time::timeout;
 
-use super::{Client, FIRST_DEADLINE, Sight};
+use super::{Client, Sight};
 use crate::{
     faults::history::{Glimpse, Reading, Stream, counts},
     support::*,
@@ -18,7 +18,7 @@ impl Client {
             let witness = self.subject().latest_item.lock().unwrap().clone();
             let request = msg!(GetQueueStatsRequest, queue = self.queue_name());
             let api = self.any_replica();
-            let Ok(Ok(reply)) = timeout(FIRST_DEADLINE, api.get_queue_stats(request)).await else {
+            let Ok(Ok(reply)) = timeout(PATIENCE, api.get_queue_stats(request)).await else {
                 continue;
             };
             let stats = reply.stats.unwrap();
@@ -39,18 +39,25 @@ impl Client {
         };
         let mut request =
             watch!(queue = self.queue_name(), all_events = all_events, from_start = true);
+        let mut least_stay = Duration::ZERO;
         loop {
-            let api = self.any_replica();
-            let stay = Duration::from_millis(self.rng.random_range(100..2000));
-            let following = self.follow(api, &mut request, index);
-            if let Ok(Err(status)) = timeout(stay, following).await {
-                if self.reason(&status) == "CURSOR_EXPIRED" {
+            let (api, before) = (self.any_replica(), self.events_seen(index));
+            let stay = least_stay + Duration::from_millis(self.rng.random_range(100..2000));
+            match timeout(stay, self.follow(api, &mut request, index)).await {
+                Ok(Err(status)) if self.reason(&status) == "CURSOR_EXPIRED" => {
                     self.subject().history().streams[index].was_refused = true;
                     return;
                 }
-                self.rest(10, 60).await;
+                Ok(_) => self.rest(10, 60).await,
+                // On a slow machine it must not always leave before the first events come.
+                Err(_) if self.events_seen(index) == before => least_stay = stay,
+                Err(_) => least_stay = Duration::ZERO,
             }
         }
+    }
+
+    fn events_seen(&self, index: usize) -> usize {
+        self.subject().history().streams[index].events.len()
     }
 
     async fn follow(&self, api: Api, request: &mut WatchRequest, index: usize) -> Reply<()> {
