@@ -78,6 +78,7 @@ pub struct Crowd {
     pub queues: [Subject; 3],
     pub fronts: Vec<Api>,
     quota: AtomicUsize,
+    races: AtomicUsize,
     tally: [AtomicUsize; Sight::StoreFull as usize + 1],
     findings: Mutex<Findings>,
     /// These come in this order.
@@ -120,6 +121,7 @@ impl Crowd {
             }),
             fronts,
             quota: AtomicUsize::default(),
+            races: AtomicUsize::default(),
             tally: Default::default(),
             findings: Mutex::default(),
             stop_producing: CancellationToken::new(),

@@ -10,7 +10,7 @@ use rand::RngExt;
 
 use super::{Client, LIMITED, Sight};
 use crate::{
-    faults::history::{Answer, Creation, now},
+    faults::history::{Answer, Creation},
     support::*,
 };
 
@@ -69,9 +69,9 @@ impl Client {
         self.create(items, false).await;
     }
 
-    /// All producers want the same two references for a quarter of a second.
+    /// Four calls in a row, from whichever producers, want the same two references.
     async fn race_for_references(&mut self) {
-        let turn = now() / 250_000;
+        let turn = self.crowd.races.fetch_add(1, Relaxed) / 4 * 2;
         let item = |n| NewItem { reference: format!("invoice {}", turn + n), ..self.new_item() };
         let items = (0..2).map(item).collect();
         self.create(items, true).await;
