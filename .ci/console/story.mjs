@@ -152,9 +152,18 @@ async function addHoldAndDownload() {
   }
 }
 
-async function beRefusedAsAReader() {
+async function keepRowsStillWhileTicked() {
   await page.goto('/queues/Invoices');
   await field('INV-4').check();
+  workqueue('item', 'add', 'Invoices', '--reference', 'INV-5');
+  await link('All 5').waitFor();
+  assert.equal(await row('INV-5').count(), 0);
+  await field('INV-4').uncheck();
+  await row('INV-5').waitFor();
+  await field('INV-4').check();
+}
+
+async function beRefusedAsAReader() {
   await button('Resume').click();
   await button('Resume 1 item').waitFor();
 
@@ -200,6 +209,7 @@ try {
   await stopWhileHidden();
   await correctAndRetry();
   await addHoldAndDownload();
+  await keepRowsStillWhileTicked();
   await beRefusedAsAReader();
   await blockAnInlineScript();
 } catch (error) {

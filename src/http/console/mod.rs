@@ -34,7 +34,7 @@ use crate::{client::Client, engine::Engine};
 
 /// Room for the largest input or schemas, at three bytes for each of theirs.
 const MAX_FORM_BYTES: usize = 8 << 20;
-/// A workbook takes memory, and any file takes disk and a core. Others wait their turn.
+/// In each direction. A workbook takes memory, and any file takes disk and a core.
 const FILES_AT_ONCE: usize = 2;
 
 const HEADERS: [(&str, &str); 5] = [
@@ -55,7 +55,8 @@ struct Console {
     /// Only to tell whose key a visitor has. All else goes through the client.
     engine: Arc<Engine>,
     client: Client,
-    file_turns: Arc<Semaphore>,
+    uploads: Arc<Semaphore>,
+    downloads: Arc<Semaphore>,
 }
 
 pub fn serves(path: &str) -> bool {
@@ -64,7 +65,8 @@ pub fn serves(path: &str) -> bool {
 }
 
 pub fn routes(engine: Arc<Engine>, client: Client) -> Router {
-    let console = Console { engine, client, file_turns: Arc::new(Semaphore::new(FILES_AT_ONCE)) };
+    let turns = || Arc::new(Semaphore::new(FILES_AT_ONCE));
+    let console = Console { engine, client, uploads: turns(), downloads: turns() };
     let upload_limit = DefaultBodyLimit::max(upload::MAX_BYTES + MAX_FORM_BYTES);
     Router::new()
         .route("/", get(queues::list))

@@ -82,7 +82,7 @@ async fn a_sign_in_holds_on_every_replica_until_its_key_is_revoked(w: &World) {
     let q = w.queue().await;
     q.add("Rent").await;
     let replica = w.replica(&q).await.api.address();
-    let key = create_key(w, "desk --role reader").await;
+    let key = w.create_key("desk", "reader", &[]).await;
     let (b, path) = (Browser::of(w).await, path_of(&q, "?state=queued"));
     eventually("a key to be needed", async || b.get(&path).await.status == 401).await;
 
@@ -97,13 +97,14 @@ async fn a_sign_in_holds_on_every_replica_until_its_key_is_revoked(w: &World) {
     leaving.post("/sign-out", &[]).await;
     leaving.get(&path).await.says(401, "Sign in");
 
-    key_command(w, "revoke desk").await;
+    w.revoke_key("desk").await;
     eventually("the sign-in to end", async || b.get(&path).await.status == 401).await;
     b.get(&path).await.says(401, "revoked").lacks("Rent");
 }
 
 async fn the_key_is_kept_from_scripts_the_gateway_and_other_sites(w: &World) {
-    let key = create_key(w, "desk --role admin").await;
+    w.api().await;
+    let key = w.create_key("desk", "admin", &[]).await;
     let b = sign_in(w, &key).await;
     assert!(!b.get("/").await.html.contains(&key));
     b.call("/workqueue.v1.QueueService/ListQueues", "{}").send().await.json(401).await;
@@ -128,12 +129,12 @@ async fn a_key_is_shown_and_may_do_only_what_its_role_allows(w: &World) {
     w.queue_with(rules!(name = "Salaries")).await;
     let id = q.add_in(Error).await.id;
     let item = format!("/queues/Invoices/items/{id}");
-    let admin = sign_in(w, &create_key(w, "boss --role admin").await).await;
+    let admin = sign_in(w, &w.create_key("setup", "admin", &[]).await).await;
     let (list, details) = (admin.get("/queues/Invoices").await, admin.get(&item).await);
     let (rules, add) =
         (admin.get("/queues/Invoices/rules").await, admin.get("/queues/Invoices/add").await);
 
-    let reader = sign_in(w, &create_key(w, "audit --role reader --queue Invoices").await).await;
+    let reader = sign_in(w, &w.create_key("audit", "reader", &["Invoices"]).await).await;
     reader.get("/").await.says(200, "Invoices").lacks("Salaries").lacks("New queue");
     reader.get("/queues/Salaries").await.says(403, "other queues");
     let seen = reader.get("/queues/Invoices").await;
@@ -153,24 +154,11 @@ async fn a_key_is_shown_and_may_do_only_what_its_role_allows(w: &World) {
         refused.says(403, "has the role reader");
     }
 
-    let operator = sign_in(w, &create_key(w, "desk --role operator").await).await;
+    let operator = sign_in(w, &w.create_key("desk", "operator", &[]).await).await;
     operator.get("/queues/Invoices").await.says(200, "All 1 Queued 0").lacks("Delete");
     operator
         .press(&list, "Delete", &[("deed", "delete"), ("id", &id)])
         .await
         .says(403, "role admin");
     operator.press(&details, "Save and retry", &[]).await.says(200, "Retried by desk");
-}
-
-async fn create_key(w: &World, arguments: &str) -> String {
-    key_command(w, &format!("create {arguments}")).await
-}
-
-async fn key_command(w: &World, arguments: &str) -> String {
-    w.api().await;
-    let mut command = binary();
-    command.arg("key").args(words(arguments)).args(["--database", &w.database().location()]);
-    let output = command.output().await.unwrap();
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }

@@ -3,6 +3,8 @@
 const SHORTEST_PAUSE_MS = 3000;
 /** A page rests this many times as long as it took, so it costs the server a hundredth at most. */
 const REST_FACTOR = 100;
+/** One with a large payload also rests for its size. */
+const CHARS_A_MS = 100;
 const LONGEST_PAUSE_MS = 300_000;
 /** Rows hold still this long after the pointer moves over them, so that a click finds its row. */
 const AIMING_MS = 4000;
@@ -111,11 +113,13 @@ async function refresh(signal) {
   } else if (!response.ok) {
     throw new Error(response.statusText);
   }
-  const isHeld = update(new DOMParser().parseFromString(await response.text(), 'text/html'));
+  const html = await response.text();
+  const isHeld = update(new DOMParser().parseFromString(html, 'text/html'));
   const cost = Number(
     /page;dur=([\d.]+)/.exec(response.headers.get('Server-Timing') ?? '')?.[1] ?? 0,
   );
-  const pause = Math.min(Math.max(cost * REST_FACTOR, SHORTEST_PAUSE_MS), LONGEST_PAUSE_MS);
+  const rest = Math.max(cost * REST_FACTOR, html.length / CHARS_A_MS, SHORTEST_PAUSE_MS);
+  const pause = Math.min(rest, LONGEST_PAUSE_MS);
   say(isHeld ? 'Live, except where you work' : pause > 30_000 ? 'Updating now and then' : 'Live');
   return pause;
 }

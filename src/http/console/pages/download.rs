@@ -10,6 +10,7 @@ use axum::{
     http::{StatusCode, header},
     response::IntoResponse,
 };
+use futures_util::StreamExt;
 use tokio::task::spawn_blocking;
 use tokio_util::{io::ReaderStream, sync::CancellationToken};
 
@@ -19,7 +20,7 @@ use crate::{
     ui::queues,
 };
 
-const MAX_BYTES: u64 = 1 << 30;
+const MAX_MIB: u64 = 500;
 const CHUNK_BYTES: usize = 64 << 10;
 
 pub async fn run(
@@ -36,18 +37,19 @@ pub async fn run(
         .ok_or_else(|| Trouble::new(StatusCode::BAD_REQUEST, "the filters cannot be read"))?;
     let export = Export { zone: visit.zone(), client: visit.client, queue: queue.id, filter };
 
-    let _turn = console.file_turns.acquire().await;
+    let turn = console.downloads.acquire_owned().await;
     let mut file = spawn_blocking(tempfile::tempfile).await.map_err(anyhow::Error::from)??;
     let too_large = CancellationToken::new();
     let watch_size = |_| {
-        if file.metadata().is_ok_and(|it| it.len() > MAX_BYTES) {
+        if file.metadata().is_ok_and(|it| it.len() > MAX_MIB << 20) {
             too_large.cancel();
         }
     };
     let written =
         too_large.run_until_cancelled(export.write(format, file.try_clone()?, watch_size));
     written.await.ok_or_else(|| {
-        let message = "a download may be 1 GiB; add a filter, or use “workqueue export”";
+        let message =
+            format!("a download may be {MAX_MIB} MiB; add a filter, or use “workqueue export”");
         Trouble::new(StatusCode::BAD_REQUEST, message)
     })??;
     file.rewind()?;
@@ -59,5 +61,9 @@ pub async fn run(
         (header::CONTENT_LENGTH, file.metadata()?.len().to_string()),
     ];
     let chunks = ReaderStream::with_capacity(tokio::fs::File::from_std(file), CHUNK_BYTES);
+    // The file takes its room on disk until it has been sent.
+    let chunks = chunks.inspect(move |_| {
+        let _held = &turn;
+    });
     Ok((headers, Body::from_stream(chunks)).into_response())
 }
