@@ -50,6 +50,8 @@ async fn a_file_with_a_bad_row_loads_nothing(w: &World) {
     let (b, q) = (Browser::of(w).await, w.queue().await);
     let page = b.upload(&q, b"Reference,Priority\nA,High\nB,Soon\n", &[LOAD]).await;
     page.says(400, "row 3, column \"Priority\"");
+    let page = b.upload(&q, b"Reference,Amount\nA,1\nB,2\nTotal,3\n", &[LOAD]).await;
+    page.says(400, "set Total rows to skip or keep");
     assert_eq!(q.items().await, []);
 }
 

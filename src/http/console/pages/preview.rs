@@ -217,6 +217,7 @@ fn in_our_terms(refusal: &str, flags: &clap::Command) -> Markup {
     let refusal = show::capitalised(refusal);
     let mut pieces = refusal.split("--");
     let (mut parts, mut before) = (Vec::new(), pieces.next().unwrap_or_default().to_owned());
+    let mut last = "";
     for piece in pieces {
         let flag = flags.get_arguments().find_map(|flag| {
             let name = flag.get_long()?;
@@ -226,6 +227,11 @@ fn in_our_terms(refusal: &str, flags: &clap::Command) -> Markup {
             before = format!("{before}--{piece}");
             continue;
         };
+        // As in "give --total-rows skip or --total-rows keep".
+        if std::mem::replace(&mut last, name) == name && before.ends_with(" or ") {
+            before += after.trim_start();
+            continue;
+        }
         let order = ["give ", "Give "].into_iter().find(|order| before.ends_with(order));
         let names_value = order.is_some() && has_value && after.starts_with(' ');
         if let Some(order) = order {
