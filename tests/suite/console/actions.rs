@@ -63,6 +63,11 @@ async fn a_count_that_has_grown_is_shown_again(w: &World) {
     again.says(400, "There are more items now");
     assert_eq!(q.counts().await.queued, 0);
     b.press(&again, "Retry 2 items", &[]).await.says(200, "Retried 2 items.");
+
+    let none = b.post(&path_of(&q, "/act"), &[("deed", "resume"), ("scope", "matches")]).await;
+    q.act(Action::Hold, everything()).await;
+    b.press(&none, "Count again", &[]).await.says(200, "Resume 2 items?");
+    assert_eq!(q.counts().await.on_hold, 2);
 }
 
 async fn a_selection_that_cannot_be_read_changes_nothing(w: &World) {

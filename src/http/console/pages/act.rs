@@ -98,14 +98,14 @@ pub async fn run(
         }
         trial => trial?,
     };
-    if let Some(seen) = form.get("seen").parse::<i64>().ok().filter(|_| form.is_sound()) {
-        let must_ask = seen == 0 || deed.is_destructive(selection.revoke_leases);
-        if trial.changed > seen && must_ask {
-            form.refuse("", "there are more items now, so nothing was done; check the new count");
-        } else if seen > 0 {
+    // After a count of 0, the button only counts again.
+    let seen = form.get("seen").parse().unwrap_or(0);
+    if seen > 0 && form.is_sound() {
+        if trial.changed <= seen || !deed.is_destructive(selection.revoke_leases) {
             let report = deed.call(&visit.client, selection).await?;
             return Ok(done(&back(&queue, &form, &deed), outcome(&deed, &report)));
         }
+        form.refuse("", "there are more items now, so nothing was done; check the new count");
     }
     Ok(question(&visit, &queue, &deed, form, &trial).into_response())
 }
