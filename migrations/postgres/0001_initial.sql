@@ -102,6 +102,8 @@ CREATE TABLE wq_items (
     output            bytea
 ) WITH (autovacuum_vacuum_scale_factor = 0.02);
 CREATE INDEX wq_items_by_lane ON wq_items (lane, (key + 0));
+CREATE INDEX wq_items_by_sla_lane ON wq_items ((sla_status * 100 + lane), (key + 0))
+    WHERE sla_status > 1;
 CREATE INDEX wq_items_by_rank ON wq_items (ready_rank) WHERE ready_rank IS NOT NULL;
 CREATE INDEX wq_items_by_ready_time ON wq_items (queue, ready_time) WHERE ready_time IS NOT NULL;
 CREATE INDEX wq_items_by_timer ON wq_items (queue, timer) WHERE timer IS NOT NULL;

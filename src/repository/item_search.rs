@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     domain::{Filter, ItemKey, QueueKey, Rank, Result},
-    proto::{ErrorKind, ItemState},
+    proto::{ErrorKind, ItemState, SlaStatus},
 };
 
 /// A condition with this many matches is no longer rare: it is cheaper to test on each item than
@@ -56,8 +56,47 @@ enum Path {
     Prefix,
     Batch,
     Lane(i32),
+    /// The items of a lane that are at risk, or else those that are breached.
+    SlaLane(SlaStatus, i32),
     /// PROCESSING items alone have a request id, if only zeros. Their lane may be full of others.
     Leased,
+}
+
+fn paths_by_state(filter: &Filter) -> Vec<Path> {
+    use ItemState::*;
+
+    let is_trouble = |status: &SlaStatus| *status > SlaStatus::OnTrack;
+    let by_sla = !filter.sla_statuses.is_empty() && filter.sla_statuses.iter().all(is_trouble);
+    let states = match &filter.states[..] {
+        _ if !filter.error_kinds.is_empty() || !filter.review_statuses.is_empty() => &[Error],
+        [] if by_sla => &[Queued, OnHold, Processed, Error],
+        [] => return vec![Path::All],
+        states => states,
+    };
+    let (mut lanes, mut paths) = (Vec::new(), Vec::new());
+    for state in states {
+        match state {
+            Queued => lanes.extend([ACTIVE, WAITING]),
+            Processing if states.contains(&Queued) => {}
+            Processing => paths.push(Path::Leased),
+            OnHold => lanes.push(ON_HOLD),
+            Processed => lanes.push(PROCESSED),
+            Unspecified | Error => {
+                let kinds = (1..).map_while(|kind| ErrorKind::try_from(kind).ok());
+                let wanted =
+                    |kind: &_| filter.error_kinds.is_empty() || filter.error_kinds.contains(kind);
+                lanes.extend(kinds.filter(wanted).map(error_lane));
+            }
+        }
+    }
+    for lane in lanes {
+        if by_sla {
+            paths.extend(filter.sla_statuses.iter().map(|status| Path::SlaLane(*status, lane)));
+        } else {
+            paths.push(Path::Lane(lane));
+        }
+    }
+    paths
 }
 
 impl Transaction {
@@ -143,33 +182,8 @@ impl Transaction {
             return Ok(vec![Path::Prefix]);
         } else if filter.batch.is_some() {
             return Ok(vec![Path::Batch]);
-        } else if !filter.error_kinds.is_empty() {
-            return Ok(filter
-                .error_kinds
-                .iter()
-                .map(|kind| Path::Lane(error_lane(*kind)))
-                .collect());
         }
-        let states = if filter.review_statuses.is_empty() {
-            &filter.states[..]
-        } else {
-            &[ItemState::Error]
-        };
-        let mut paths = Vec::new();
-        for state in states {
-            match state {
-                ItemState::Queued => paths.extend([Path::Lane(ACTIVE), Path::Lane(WAITING)]),
-                ItemState::Processing if states.contains(&ItemState::Queued) => {}
-                ItemState::Processing => paths.push(Path::Leased),
-                ItemState::OnHold => paths.push(Path::Lane(ON_HOLD)),
-                ItemState::Processed => paths.push(Path::Lane(PROCESSED)),
-                ItemState::Unspecified | ItemState::Error => {
-                    let kinds = (1..).map_while(|kind| ErrorKind::try_from(kind).ok());
-                    paths.extend(kinds.map(|kind| Path::Lane(error_lane(kind))));
-                }
-            }
-        }
-        Ok(if paths.is_empty() { vec![Path::All] } else { paths })
+        Ok(paths_by_state(filter))
     }
 
     /// Of the filter's tags, the one that the fewest ready items have.
@@ -215,7 +229,9 @@ impl Transaction {
     fn search_sql(&self, filter: &Filter, path: &Path, scan: Scan) -> Sql {
         let queue = scan.first.queue();
         let mut sql = match path {
-            Path::All | Path::Lane(_) | Path::Leased => self.select_items("wq_items i", filter),
+            Path::All | Path::Lane(_) | Path::SlaLane(..) | Path::Leased => {
+                self.select_items("wq_items i", filter)
+            }
             Path::Reference | Path::Prefix | Path::Batch => {
                 let mut sql = self.sql();
                 sql.push("SELECT b.key FROM wq_item_bodies b");
@@ -230,6 +246,13 @@ impl Transaction {
             Path::Prefix => (format!("b.queue = {}", queue.0), "(b.key + 0)".to_owned()),
             Path::Batch => ("true".to_owned(), self.dialect.indexed_key("b")),
             Path::Lane(lane) => (format!("lane = {lane}"), self.dialect.indexed_key("i")),
+            Path::SlaLane(status, lane) => (
+                format!(
+                    "sla_status > 1 AND sla_status * 100 + lane = {}",
+                    *status as i32 * 100 + lane
+                ),
+                self.dialect.indexed_key("i"),
+            ),
             Path::Leased => (
                 format!("i.queue = {} AND request_id IS NOT NULL", queue.0),
                 "(i.key + 0)".to_owned(),

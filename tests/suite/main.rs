@@ -49,7 +49,9 @@ mod schemas;
 mod server;
 mod settle;
 mod sla;
+mod sqlite_file;
 mod statistics;
+mod store_link;
 mod store_trouble;
 mod stories;
 mod subscriptions;
@@ -134,7 +136,9 @@ fn main() -> std::process::ExitCode {
         server::CASES,
         settle::CASES,
         sla::CASES,
+        sqlite_file::CASES,
         statistics::CASES,
+        store_link::CASES,
         store_trouble::CASES,
         stories::CASES,
         subscriptions::CASES,
