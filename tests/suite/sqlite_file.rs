@@ -18,7 +18,7 @@ cases! {
     the_wal_shrinks_after_another_programs_long_read @ sqlite,
 }
 
-/// docs/guarantees.md states it.
+/// docs/configuration.md states it.
 const WAL_LIMIT: usize = 128 * MIB;
 
 fn begin(w: &World, sql: &str) -> Connection {
