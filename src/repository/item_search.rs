@@ -67,7 +67,7 @@ fn paths_by_state(filter: &Filter) -> Vec<Path> {
 
     let is_trouble = |status: &SlaStatus| *status > SlaStatus::OnTrack;
     let by_sla = !filter.sla_statuses.is_empty() && filter.sla_statuses.iter().all(is_trouble);
-    let states = match &filter.states[..] {
+    let states: &[_] = match &filter.states[..] {
         _ if !filter.error_kinds.is_empty() || !filter.review_statuses.is_empty() => &[Error],
         [] if by_sla => &[Queued, OnHold, Processed, Error],
         [] => return vec![Path::All],

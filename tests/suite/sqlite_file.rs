@@ -80,7 +80,7 @@ async fn the_wal_is_bounded_and_freed_space_is_used_again(w: &World) {
         let api = other.api.another_connection();
         let reader = TestQueue::named(&api, &other.name);
         while !is_done.get() {
-            assert_eq!(reader.list(listing!(filter = filter!(worker = "nobody"))).await, []);
+            assert_eq!(reader.list(listing!(filter = filter!(worker = "nobody".to_owned()))).await, []);
         }
     });
     join(churn, join_all(readers)).await;
@@ -91,7 +91,7 @@ async fn the_wal_is_bounded_and_freed_space_is_used_again(w: &World) {
 async fn the_wal_shrinks_after_another_programs_long_read(w: &World) {
     let q = w.queue().await;
     let other = begin(w, "BEGIN");
-    other.query_row("SELECT count(*) FROM work_items", [], |_| Ok(())).unwrap();
+    other.query_row("SELECT count(*) FROM wq_items", [], |_| Ok(())).unwrap();
     while size(w, "-wal") < WAL_LIMIT {
         add_large_items(&q).await;
     }

@@ -147,8 +147,8 @@ async fn notices_return_after_their_connection_ends_or_goes_silent(w: &World) {
     let (link, server, q) = linked(w).await;
     let elsewhere = TestQueue::named(&w.api().await, &q.name);
     let hears_again = async |breaks: f64| {
-        server.api.metric_becomes("replica_notice_breaks_total", breaks).await;
-        server.api.metric_becomes("replica_notices_heard", 1.0).await;
+        server.api.metric_becomes("hearing_breaks_total", breaks).await;
+        server.api.metric_becomes("hears_replicas", 1.0).await;
     };
     hears_again(0.0).await;
     link.cut();
@@ -199,7 +199,7 @@ async fn pgbouncer_works_in_session_mode(w: &World) {
     let pooler = PgBouncer::start(w, "session").await;
     let server = Process::start(&mut serve(&pooler.url)).await;
     let q = TestQueue::create_on(server.api.clone(), rules!(name = "pooled")).await;
-    server.api.metric_becomes("replica_notices_heard", 1.0).await;
+    server.api.metric_becomes("hears_replicas", 1.0).await;
     let waiter = q.waiter().await;
     TestQueue::named(&w.api().await, &q.name).add("from elsewhere").await;
     assert_eq!(q.report(&waiter.lease().await, complete!()).await.state(), Processed);
