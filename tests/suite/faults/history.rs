@@ -28,14 +28,26 @@ pub enum Answer<T> {
     Refused(String),
     /// It may have taken effect, or may yet.
     Unknown,
+    /// The same, and its repeat got LEASE_LOST.
+    LostOnRepeat,
 }
 
 impl<T> Answer<T> {
+    /// Of a call whose last try failed for this reason.
+    pub fn failed(reason: String, was_in_doubt: bool) -> Self {
+        match (was_in_doubt, &*reason) {
+            (false, _) => Self::Refused(reason),
+            (true, "LEASE_LOST") => Self::LostOnRepeat,
+            (true, _) => Self::Unknown,
+        }
+    }
+
     pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Answer<U> {
         match self {
             Self::Done(reply) => Answer::Done(change(reply)),
             Self::Refused(reason) => Answer::Refused(reason),
             Self::Unknown => Answer::Unknown,
+            Self::LostOnRepeat => Answer::LostOnRepeat,
         }
     }
 }
@@ -62,6 +74,7 @@ pub struct Creation {
 pub struct Grant {
     pub item: String,
     pub attempt: i32,
+    pub input: String,
     /// Each dequeue has a name of its own.
     pub worker: String,
     pub start: Micros,

@@ -24,6 +24,8 @@ pub enum Lie {
     IgnoresRules,
     MishandlesCalls,
     FalsifiesReads,
+    MisleadsWorkers,
+    EndsItemsUnasked,
     HandsOutNothing,
 }
 
@@ -41,11 +43,13 @@ pub struct Liar {
     pub lie: Lie,
     calls: AtomicUsize,
     last_stats: Mutex<HashMap<String, GetQueueStatsResponse>>,
+    unanswered: Mutex<Vec<SettleRequest>>,
 }
 
 impl Liar {
     pub fn new(server: Api, lie: Lie) -> Self {
-        Self { server, lie, calls: AtomicUsize::default(), last_stats: Mutex::default() }
+        let (calls, last_stats, unanswered) = Default::default();
+        Self { server, lie, calls, last_stats, unanswered }
     }
 
     /// For one call in so many.
@@ -92,6 +96,9 @@ impl Liar {
             let first = CreateItemsRequest { items: call.items[..1].to_vec(), ..call.clone() };
             self.server.create_items(first).await?;
         }
+        if self.now_and_then(Lie::EndsItemsUnasked, 3) {
+            call.items[0].expire_time = Some(SystemTime::now().into());
+        }
         if self.lie == Lie::IgnoresRules {
             for item in &mut call.items {
                 (item.defer_time, item.expire_time, item.ordering_key) = Default::default();
@@ -112,7 +119,11 @@ impl Liar {
             self.server.dequeue(brief).await?;
             return Err(Status::unavailable("the reply was lost"));
         }
-        self.server.dequeue(call).await
+        let mut reply = self.server.dequeue(call).await?;
+        if let Some(lease) = reply.leases.first_mut().filter(|_| self.lie == Lie::MisleadsWorkers) {
+            lease.item.as_mut().unwrap().input.push(' ');
+        }
+        Ok(reply)
     }
 
     pub async fn extend_lease(&self, call: ExtendLeaseRequest) -> Reply<ExtendLeaseResponse> {
@@ -133,7 +144,21 @@ impl Liar {
                 complete.follow_ups.clear();
             }
         }
-        let mut reply = self.server.settle(call).await?;
+        if self.lie == Lie::EndsItemsUnasked
+            && let Some(Report::Complete(sent)) = call.outcomes[0].kind.clone()
+            && let CompleteRequest { lease_token, notes, follow_ups, .. } = sent
+            && follow_ups.is_empty()
+        {
+            call.outcomes[0].kind =
+                Some(fail!(lease_token = lease_token, notes = notes, no_retry = true));
+        }
+        let mut reply = self.server.settle(call.clone()).await?;
+        if self.unanswered.lock().unwrap().contains(&call) {
+            reply.results[0].refusal = Some(msg!(Refusal, reason = "LEASE_LOST"));
+        } else if self.now_and_then(Lie::MisleadsWorkers, 2) {
+            self.unanswered.lock().unwrap().push(call);
+            return Err(Status::unavailable("the reply was lost"));
+        }
         if self.lie == Lie::AcceptsStaleLeases {
             reply.results.iter_mut().for_each(|result| result.refusal = None);
         }

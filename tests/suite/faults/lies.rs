@@ -21,6 +21,8 @@ cases! {
     ignored_rules_are_caught @ sqlite,
     half_done_and_twice_done_calls_are_caught @ sqlite,
     false_reads_are_caught @ sqlite,
+    a_wrong_input_and_a_refused_repeat_are_caught @ sqlite,
+    items_that_end_in_error_unasked_are_caught @ sqlite,
     a_run_in_which_nothing_is_worked_on_fails @ sqlite,
 }
 
@@ -90,6 +92,18 @@ async fn false_reads_are_caught(_: &World) {
         (CompleteStreams, "the events do not replay to the listed state"),
     ];
     assert_caught(Lie::FalsifiesReads, &breaches).await;
+}
+
+async fn a_wrong_input_and_a_refused_repeat_are_caught(_: &World) {
+    let findings = findings_behind(Lie::MisleadsWorkers).await;
+    findings.assert_has(Durable, "a worker was given another input");
+    findings.assert_has(SafeRepeats, "an accepted outcome's repeat was refused");
+}
+
+async fn items_that_end_in_error_unasked_are_caught(_: &World) {
+    let findings = findings_behind(Lie::EndsItemsUnasked).await;
+    findings.assert_has(NeverEarly, "an item expired before its time");
+    findings.assert_has(Durable, "an outcome was stored as another");
 }
 
 async fn a_run_in_which_nothing_is_worked_on_fails(_: &World) {

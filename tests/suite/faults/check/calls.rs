@@ -42,6 +42,10 @@ pub fn check_creations(history: &History, ledger: &Ledger, findings: &mut Findin
 
 pub fn check_leases(history: &History, ledger: &Ledger, findings: &mut Findings) {
     for grant in &history.grants {
+        let offer = ledger.items.get(&*grant.item).and_then(|item| item.offer);
+        if offer.is_some_and(|offer| offer.input != grant.input) {
+            findings.add(Durable, "a worker was given another input", (grant, offer));
+        }
         match ledger.attempt(&grant.item, grant.attempt) {
             Some(attempt) if attempt.worker == grant.worker && attempt.start == grant.start => {
                 if attempt.timed_out.is_some_and(|end| end < grant.expiry) {
@@ -69,8 +73,13 @@ pub fn check_outcomes(history: &History, ledger: &Ledger, findings: &mut Finding
                 let is_own = event.item_id == sent.item && event.actor == grant.worker;
                 if !is_own || has_run_out(grant, sent, time(event)) {
                     findings.add(OneLease, "a stale lease was accepted", (grant, sent, event));
-                } else if ![sent.event, ItemFailed].contains(&event.r#type()) {
+                } else if !is_stored_as(sent, event.r#type()) {
                     findings.add(Durable, "an outcome was stored as another", (sent, event));
+                }
+                let next = ledger.attempt(&sent.item, sent.attempt + 1);
+                let is_latest = next.is_none_or(|next| next.start > sent.answered);
+                if sent.answer == Answer::LostOnRepeat && is_latest {
+                    findings.add(SafeRepeats, "an accepted outcome's repeat was refused", sent);
                 }
             }
             (None, Answer::Done(())) => {
@@ -90,6 +99,11 @@ pub fn check_outcomes(history: &History, ledger: &Ledger, findings: &mut Finding
             (None, _) => {}
         }
     }
+}
+
+/// No item here runs out of requeues, so only a failure may end in ERROR.
+fn is_stored_as(sent: &Settlement, event: EventType) -> bool {
+    event == sent.event || (sent.event, event) == (ItemRetryScheduled, ItemFailed)
 }
 
 /// Whether the lease was by then too old for this outcome, even if no timer had fired yet.

@@ -85,7 +85,7 @@ impl<'a> Ledger<'a> {
             if event.r#type() == ItemDequeued {
                 ledger.check_limits(rules, &item, event, findings);
                 ledger.begin_attempt(&mut item, event, findings);
-            } else if event.r#type() != ItemReady {
+            } else if ![ItemCreated, ItemReady].contains(&event.r#type()) {
                 let delay = delays.get(&*event.notes).copied();
                 ledger.end_attempt(&mut item, event, delay, findings);
             }
@@ -153,7 +153,17 @@ impl<'a> Ledger<'a> {
         delay: Option<Micros>,
         found: &mut Findings,
     ) {
-        let Some(attempt) = item.attempts.last_mut() else { return };
+        let failure = event.failure.as_ref().map(Failure::kind);
+        if failure == Some(Expired) {
+            let expiry = item.offer.and_then(|it| micros(it.expire_time));
+            if item.state != Queued || expiry.is_none_or(|expiry| time(event) < expiry) {
+                found.add(NeverEarly, "an item expired before its time", (item, event));
+            }
+            return;
+        }
+        let Some(attempt) = item.attempts.last_mut() else {
+            return found.add(Atomic, "an outcome exists that nobody sent", event);
+        };
         if item.state == Processing {
             self.claims.entry(attempt.worker).and_modify(|(_, live)| *live -= 1);
         }
@@ -167,9 +177,8 @@ impl<'a> Ledger<'a> {
             item.output = if event.r#type() == ItemProcessed { &event.notes } else { "" };
             return;
         }
-        match event.failure.as_ref().map(Failure::kind) {
+        match failure {
             Some(ProcessingTimeout) => attempt.timed_out = Some(time(event)),
-            Some(Expired) => {}
             _ => found.add(Atomic, "an outcome exists that nobody sent", event),
         }
     }

@@ -54,10 +54,12 @@ pub fn check_readings(history: &History, ledger: &Ledger, findings: &mut Finding
 
 pub fn check_streams(history: &History, audit: &Audit, findings: &mut Findings) {
     for stream in history.streams.iter().filter(|stream| !stream.was_refused) {
-        let mut seen = stream.events.iter().copied();
-        for event in audit.events_for(stream) {
+        // Any events since the audit are left out.
+        let last = audit.events.len() as i64;
+        let mut seen = stream.events.iter().copied().filter(|it| it.sequence <= last);
+        for event in audit.events_for(stream).map(Some).chain([None]) {
             let got = seen.next();
-            if got != Some(Glimpse::of(event)) {
+            if got != event.map(Glimpse::of) {
                 let breach = "a watcher's events differ from a replay";
                 findings.add(CompleteStreams, breach, (got, event));
                 break;

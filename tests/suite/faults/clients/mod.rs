@@ -224,7 +224,7 @@ impl Client {
             was_in_doubt |= is_unknown && !was_never_sent(&status);
             let may_pass = is_unknown || matches!(&*reason, "STORE_FULL" | "OVERLOADED");
             if !may_pass || !persists || self.crowd.give_up.is_cancelled() {
-                break if was_in_doubt { Answer::Unknown } else { Answer::Refused(reason) };
+                break Answer::failed(reason, was_in_doubt);
             }
             self.rest(10, 60).await;
         };

@@ -104,7 +104,7 @@ impl Client {
                 *self.subject().latest_item.lock().unwrap() = holders.last().cloned();
             }
             Answer::Refused(why) if why == "INVALID_FIELD" => self.count(Sight::RefusedBatch, 1),
-            Answer::Refused(_) | Answer::Unknown => {}
+            _ => {}
         }
         self.subject().history().creations.push(Creation { items, is_contested, holders });
     }

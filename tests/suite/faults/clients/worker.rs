@@ -199,9 +199,7 @@ impl Client {
         for (result, settlement) in reply.results.into_iter().zip(settlements) {
             let answer = match result.refusal {
                 None => Answer::Done(()),
-                // An earlier try may have been accepted, and another attempt have begun since.
-                Some(_) if was_in_doubt => Answer::Unknown,
-                Some(refusal) => Answer::Refused(refusal.reason),
+                Some(refusal) => Answer::failed(refusal.reason, was_in_doubt),
             };
             self.conclude(settlement, answer);
         }
@@ -234,6 +232,7 @@ fn hold(reply: DequeueResponse, claim: &DequeueRequest) -> Vec<Held> {
         let grant = Grant {
             item: item.id.clone(),
             attempt: item.attempt,
+            input: item.input.clone(),
             worker: claim.worker.clone(),
             start: micros(item.start_time).unwrap(),
             expiry: micros(item.lease_expire_time).unwrap(),
