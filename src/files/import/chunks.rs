@@ -1,6 +1,9 @@
 //! A checked file's items, a call's worth at a time, converted on a thread of their own.
 
-use std::{mem, ops::ControlFlow};
+use std::{
+    mem,
+    ops::{ControlFlow, Range},
+};
 
 use anyhow::Result;
 use prost::Message;
@@ -31,13 +34,15 @@ pub struct Chunks {
     /// How many rows the file has.
     pub total: u64,
     inbox: mpsc::Receiver<Chunk>,
-    reading: JoinHandle<Result<()>>,
+    reading: JoinHandle<Result<Reader>>,
 }
 
 impl Chunks {
-    pub fn cut(reader: Reader, batch: Batch) -> Self {
+    /// Of the items at these places, counted from 0.
+    pub fn cut(mut reader: Reader, batch: Batch, places: Range<u64>) -> Self {
         let (total, (outbox, inbox)) = (reader.rows, mpsc::channel(2));
-        Self { total, inbox, reading: spawn_blocking(move || cut(reader, &batch, &outbox)) }
+        let read = move || cut(&mut reader, &batch, &places, &outbox).map(|()| reader);
+        Self { total, inbox, reading: spawn_blocking(read) }
     }
 
     pub async fn next(&mut self) -> Option<Chunk> {
@@ -45,20 +50,23 @@ impl Chunks {
     }
 
     /// Fails if the chunks ended before the file did.
-    pub async fn finish(self) -> Result<()> {
+    pub async fn finish(self) -> Result<Reader> {
         self.reading.await?
     }
 }
 
-fn cut(mut reader: Reader, batch: &Batch, outbox: &mpsc::Sender<Chunk>) -> Result<()> {
+fn cut(
+    reader: &mut Reader,
+    batch: &Batch,
+    places: &Range<u64>,
+    outbox: &mpsc::Sender<Chunk>,
+) -> Result<()> {
     let (mut chunk, mut bytes, mut end, total) = (Chunk::default(), 0, 0, reader.rows);
     // Only items count, since the same batch may come from a file with other rows to leave out.
     let mut place = 0;
     reader.read(|reading, _| {
         if let Reading::Item(mut entry) = reading {
-            // Items go in order, so at least this many are done. Their ids would not show
-            // it once retention has removed them.
-            if place >= batch.loaded {
+            if places.contains(&place) {
                 entry.item.id = batch.item_id(place);
                 bytes += entry.item.encoded_len();
                 chunk.rows.push(entry.row);
@@ -67,9 +75,10 @@ fn cut(mut reader: Reader, batch: &Batch, outbox: &mpsc::Sender<Chunk>) -> Resul
             place += 1;
         }
         end += 1;
-        if end % ROWS_A_CALL == 0 || bytes >= BYTES_A_CALL || end == total {
+        let is_last = end == total || place == places.end;
+        if end % ROWS_A_CALL == 0 || bytes >= BYTES_A_CALL || is_last {
             bytes = 0;
-            if outbox.blocking_send(Chunk { end, ..mem::take(&mut chunk) }).is_err() {
+            if outbox.blocking_send(Chunk { end, ..mem::take(&mut chunk) }).is_err() || is_last {
                 return ControlFlow::Break(());
             }
         }

@@ -158,24 +158,31 @@ impl Import {
 
 impl Checked {
     pub async fn load(self, progress: Progress) -> Result<Tally> {
-        let (sender, chunks) = self.start();
-        sender.send(chunks, &progress).await
+        // Items go in order, so at least this many are done. Their ids would not show it once
+        // retention has removed them.
+        let done = self.0.batch.loaded;
+        // The run that stopped may never have told which of them it left out.
+        let (sender, reader, tally) = self.find_taken(done, &progress).await?;
+        let chunks = Chunks::cut(reader, sender.batch.clone(), done..u64::MAX);
+        sender.send(chunks, tally, &progress).await
     }
 
     /// Creates nothing, and tells which rows a load would leave out for a taken reference.
     pub async fn rehearse(self, progress: Progress) -> Result<Tally> {
-        let has_references = self.0.reader.converter.column_for(Field::Reference).is_some();
-        if !(has_references && self.0.skips_taken_references()) {
-            return Ok(Tally::default());
-        }
-        let (sender, chunks) = self.start();
-        sender.find_taken(chunks, &progress).await
+        Ok(self.find_taken(u64::MAX, &progress).await?.2)
     }
 
-    fn start(self) -> (Sender, Chunks) {
+    /// Among the first so many items.
+    async fn find_taken(self, items: u64, progress: &Progress) -> Result<(Sender, Reader, Tally)> {
         let skip_duplicates = self.0.skips_taken_references();
-        let Import { client, queue, reader, batch, .. } = self.0;
-        let chunks = Chunks::cut(reader, batch.clone());
-        (Sender { client, queue: queue.id, batch, skip_duplicates }, chunks)
+        let Import { client, queue, mut reader, batch, .. } = self.0;
+        let mut tally = Tally { loaded_before: batch.loaded, ..Tally::default() };
+        let sender = Sender { client, queue: queue.id, batch, skip_duplicates };
+        if items > 0 && skip_duplicates && reader.converter.column_for(Field::Reference).is_some() {
+            let mut chunks = Chunks::cut(reader, sender.batch.clone(), 0..items);
+            sender.find_taken(&mut chunks, &mut tally, progress).await?;
+            reader = chunks.finish().await?;
+        }
+        Ok((sender, reader, tally))
     }
 }

@@ -44,8 +44,12 @@ pub struct Sender {
 }
 
 impl Sender {
-    pub async fn send(&self, mut chunks: Chunks, progress: &Progress) -> Result<Tally> {
-        let mut tally = Tally { loaded_before: self.batch.loaded, ..Tally::default() };
+    pub async fn send(
+        &self,
+        mut chunks: Chunks,
+        mut tally: Tally,
+        progress: &Progress,
+    ) -> Result<Tally> {
         let (mut done, total) = (0, chunks.total);
         let load = async {
             self.send_all(&mut chunks, |chunk, results| {
@@ -67,8 +71,12 @@ impl Sender {
         Ok(tally)
     }
 
-    pub async fn find_taken(&self, mut chunks: Chunks, progress: &Progress) -> Result<Tally> {
-        let mut tally = Tally::default();
+    pub async fn find_taken(
+        &self,
+        chunks: &mut Chunks,
+        tally: &mut Tally,
+        progress: &Progress,
+    ) -> Result<()> {
         while let Some(chunk) = chunks.next().await {
             let question = |item: &NewItem| NewItem { priority: BAD_PRIORITY, ..item.clone() };
             let request = || CreateItemsRequest {
@@ -76,11 +84,10 @@ impl Sender {
                 batch: String::new(),
                 ..self.request(chunk.items.iter().map(question))
             };
-            self.count(&chunk, &self.call(request).await?, &mut tally);
+            self.count(&chunk, &self.call(request).await?, tally);
             progress(Stage::Checking, chunk.end, chunks.total);
         }
-        chunks.finish().await?;
-        Ok(tally)
+        Ok(())
     }
 
     async fn send_all(

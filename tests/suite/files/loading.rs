@@ -14,6 +14,7 @@ cases! {
     a_killed_load_is_finished_from_the_file_as_it_was_checked,
     a_refused_load_goes_on_without_the_items_that_retention_removed @ sqlite,
     taken_references_are_left_out_and_reported @ sqlite,
+    a_load_that_goes_on_reports_the_rows_that_the_killed_one_left_out @ sqlite,
     the_order_holds_where_a_call_cannot_follow_the_one_before,
     a_load_keeps_its_order_through_broken_connections,
     references_may_repeat_where_the_queue_allows_it @ sqlite,
@@ -153,6 +154,18 @@ async fn taken_references_are_left_out_and_reported(w: &World) {
     assert_says(&report, &["reference: rows 2, 3, 5.", "differs from that item's in: row 3."]);
     assert_says(&desk.import("Reference\nA\nD\n", "").await, &["row 2.", "Loaded 1 item "]);
     assert_eq!(each!(desk.queue.items().await, reference), ["A", "B", "C", "D"]);
+}
+
+async fn a_load_that_goes_on_reports_the_rows_that_the_killed_one_left_out(w: &World) {
+    let desk = Desk::with(w, unique_always()).await;
+    desk.queue.create(item!(reference = "R5", on_hold = true)).await;
+    desk.queue.create(item!(reference = "R19000", on_hold = true)).await;
+    under_way(&desk).await.kill().await.unwrap();
+    for flags in ["--dry-run", ""] {
+        let report = desk.import(numbered(MANY), flags).await;
+        assert_says(&report, &["reference: rows 7, 19002.", "An earlier run had loaded"]);
+    }
+    assert_eq!(desk.queue.counts().await.queued, MANY as i64 - 2);
 }
 
 /// The third call asks for the second's last item, which is left out. So it is refused, like a
