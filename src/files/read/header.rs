@@ -8,6 +8,8 @@ use super::{Cell, IsKnown, Row, Source, column_names, is_figure};
 use crate::client::named_priority;
 
 const SAMPLE_ROWS: usize = 30;
+/// Above a table of one column, where a title is as wide as an item.
+const MOST_TITLES: usize = 3;
 const LAST_HEADER_ROW: u64 = 1000;
 const REMEDY: &str = "If the file has no header, add one, or give --header-row 0 and a --map \
                       for each column, such as '#1=reference' or '#2=data:KEY'";
@@ -45,7 +47,7 @@ pub fn find(source: &mut dyn Source, given: Option<u64>, known: IsKnown) -> Resu
 }
 
 fn detect(rows: &[Row], known: IsKnown) -> Result<usize> {
-    let named = by_name(rows, known);
+    let named = by_name(rows, known).or_else(|| under_title(rows, known));
     let index = named.unwrap_or_else(|| by_shape(rows));
     let (header, number) = (&rows[index], rows[index].number);
     // Joined files repeat their header, each perhaps with a byte-order mark.
@@ -65,7 +67,8 @@ fn detect(rows: &[Row], known: IsKnown) -> Result<usize> {
          name the header's row with --header-row"
     );
     let rival = table_above(&rows[..index], header, &below)
-        .or_else(|| header_below(&rows[index..], known).filter(|row| !is_repeat(row)));
+        .or_else(|| header_below(&rows[index..], known).filter(|row| !is_repeat(row)))
+        .or_else(|| header_of_list(header, &below, known).filter(|_| named.is_none()));
     if let Some(rival) = rival {
         bail!(
             "the table may begin at row {} or at row {}; name the header's row with --header-row",
@@ -85,8 +88,28 @@ fn detect(rows: &[Row], known: IsKnown) -> Result<usize> {
 fn by_name(rows: &[Row], known: IsKnown) -> Option<usize> {
     rows.iter().enumerate().position(|(index, row)| {
         row.values().any(known)
-            && rows[..index].iter().all(|above| width(above) < width(row) || is_caption(above))
+            && rows[..index].iter().all(|above| width(above) < width(row) || is_title(above))
     })
+}
+
+/// In a table of one column: the first usual name, if an empty row sets the titles apart from it.
+fn under_title(rows: &[Row], known: IsKnown) -> Option<usize> {
+    let index = rows.iter().take(MOST_TITLES + 1).position(|row| has_name(row, known))?;
+    let is_apart = rows[index].number > rows[index.checked_sub(1)?].number + 1;
+    (is_apart && rows[index..].iter().all(|row| width(row) == 1)).then_some(index)
+}
+
+/// In a table of one column, the supposed header may be a title, and one of the next rows the header.
+fn header_of_list<'a>(header: &Row, below: &[&'a Row], known: IsKnown) -> Option<&'a Row> {
+    let is_list = width(header) == 1 && below.iter().all(|row| width(row) == 1);
+    let is_code =
+        |row: &Row| row.values().any(|it| it.contains(|it: char| it.is_numeric() || it == '@'));
+    let first = below.iter().enumerate().take(MOST_TITLES).find(|(index, row)| {
+        let rest = &below[index + 1..];
+        has_name(row, known) && !rest.is_empty()
+            || !is_code(row) && rest.len() > 1 && rest.iter().all(|row| is_code(row))
+    });
+    first.map(|(_, row)| *row).filter(|_| is_list)
 }
 
 /// A title fills at most half the table's width.
@@ -94,7 +117,7 @@ fn by_shape(rows: &[Row]) -> usize {
     let widths = sorted_widths(rows);
     // The widest row may be one that a stray delimiter has split.
     let full = widths[widths.len().saturating_sub(2)];
-    rows.iter().position(|row| width(row) * 2 > full).unwrap_or(0)
+    rows.iter().position(|row| width(row) * 2 > full && !names_delimiter(row)).unwrap_or(0)
 }
 
 /// A supposed title that is as full as the usual row, or fairly full and joined to the header.
@@ -143,6 +166,18 @@ fn is_written_like(row: &Row, next: &Row) -> bool {
             || both.iter().all(|it| it.contains('@') && it.contains('.'))
             || both.iter().all(|it| named_priority(it).is_some())
     })
+}
+
+fn has_name(row: &Row, known: IsKnown) -> bool {
+    row.values().any(|value| known(value) || column_names::is_usual(value))
+}
+
+fn is_title(row: &Row) -> bool {
+    is_caption(row) || names_delimiter(row)
+}
+
+fn names_delimiter(row: &Row) -> bool {
+    row.number == 1 && row.values().eq(["sep="])
 }
 
 /// Such as `Company:,Acme Ltd`.

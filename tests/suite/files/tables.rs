@@ -7,6 +7,7 @@ cases! {
     a_guessed_encoding_is_announced_and_can_be_overruled @ sqlite,
     titles_are_found_without_a_known_column_name @ sqlite,
     a_single_column_is_not_split @ sqlite,
+    the_header_of_a_single_column_under_a_title_is_no_item @ sqlite,
     map_renames_keeps_and_ignores_columns @ sqlite,
     repeated_missing_and_empty_names_are_refused @ sqlite,
     ragged_rows_and_stray_quotes_are_refused @ sqlite,
@@ -76,6 +77,25 @@ async fn a_single_column_is_not_split(w: &World) {
     let file = "Input\na;b\nc;d\n";
     desk.assert_refused(file, "", &["row 2", "--delimiter"]).await;
     assert_eq!(desk.inputs(file, "--delimiter ,").await, ["a;b", "c;d"]);
+}
+
+async fn the_header_of_a_single_column_under_a_title_is_no_item(w: &World) {
+    let desk = Desk::new(w).await;
+    let inputs = [r#"{"Invoice":"INV-1"}"#, r#"{"Invoice":"INV-2"}"#];
+    for top in ["", "Open invoices\n\n", "Open invoices\nMarch 2031\n\n", "sep=;\n"] {
+        let file = format!("{top}Invoice\nINV-1\nINV-2\n");
+        assert_eq!(desk.inputs(file, "").await, inputs, "{top}");
+        let file = format!("{top}Reference\nA\nB\n");
+        assert_eq!(each!(desk.load(file, "").await, reference), ["A", "B"], "{top}");
+    }
+    for (file, rows) in [
+        ("Open invoices\nInvoice\nINV-1\nINV-2\n", "row 1 or at row 2"),
+        ("Open invoices\nReference\nINV-1\n", "row 1 or at row 2"),
+        ("Invoices\nVoucher\nINV-1\nINV-2\n", "row 1 or at row 2"),
+        ("Customers\n\nCompany\nAcme\nBolt\n", "row 1 or at row 3"),
+    ] {
+        desk.assert_refused(file, "", &[rows, "--header-row"]).await;
+    }
 }
 
 async fn map_renames_keeps_and_ignores_columns(w: &World) {
@@ -224,7 +244,15 @@ async fn a_first_row_of_plain_words_is_a_header_only_on_evidence(w: &World) {
     let bare = "Northwind,Oslo\nAcme,Rome\n";
     desk.assert_refused(bare, "", &["whether row 1 names", "--header-row 1", "--header-row 0"])
         .await;
-    desk.assert_refused("Northwind\nAcme\n", "", &["whether row 1 names"]).await;
+    for headless in [
+        "Northwind\nAcme\n",
+        "Ann Lee,Employee,Oslo\nBob Ray,Contractor,Rome\n",
+        "Ann Lee,Office Manager\nBob Ray,Clerk\n",
+        "Northwind,Invoice\nAcme,Credit note\n",
+        "jsmith,Finance\nb.ray,Sales\n",
+    ] {
+        desk.assert_refused(headless, "", &["whether row 1 names"]).await;
+    }
     desk.assert_refused("Customer,Oslo\nSupplier,Oslo\n", "", &["row 1 looks like data"]).await;
     desk.assert_refused(bare, "--header-row 0 --map #1=reference", &["--map '#2=data:KEY'"]).await;
     let items = desk.load(bare, "--header-row 0 --map #1=reference --map #2=data:city").await;
@@ -238,14 +266,22 @@ async fn a_first_row_of_plain_words_is_a_header_only_on_evidence(w: &World) {
     for headed in [
         "Customer name,Harbour\nAcme,Rome\n",
         "Lieferant,Hafen\nAcme,Rom\n",
-        "Payee,Berth\nAcme,Pier 2\n",
-        "Payee,Reach\nAcme,ann@example.com\n",
-        "payee,home_port\nAcme,Rome\n",
+        "Customers\nAcme\n",
+        "Companies\nAcme\n",
+        "Full Name (as on passport):\nAnn Lee\n",
+        "Staff member,Shift\nAnn Lee,Early\n",
+        "Shift,Manager,Office\nEarly,Ann Lee,Oslo\n",
+        "Shift,JobTitle\nEarly,Clerk\n",
+        "Shift,Family name\nEarly,Lee\n",
+        "Фамилия,Отдел\nИванов,Склад\n",
+        "Shipper,Berth\nAcme,Pier 2\n",
+        "Shipper,Reach\nAcme,ann@example.com\n",
+        "shipper,home_port\nAcme,Rome\n",
     ] {
         assert_eq!(desk.load(headed, "").await.len(), 1, "{headed}");
     }
-    let described = Desk::with_schema(w, serde_json::json!({"properties": {"payee": {}}})).await;
-    assert_eq!(described.inputs("Payee\nAcme\n", "").await, [r#"{"payee":"Acme"}"#]);
+    let described = Desk::with_schema(w, serde_json::json!({"properties": {"shipper": {}}})).await;
+    assert_eq!(described.inputs("Shipper\nAcme\n", "").await, [r#"{"shipper":"Acme"}"#]);
 }
 
 async fn two_delimiters_that_fit_alike_are_refused(w: &World) {
