@@ -88,7 +88,7 @@ fn advice(reason: &str) -> Option<&'static str> {
         "NOT_ALLOWED" => {
             "Use a key that allows this. `workqueue key list` shows each key's role and queues."
         }
-        "STORE_FULL" => "Make room on the server's disk, or delete finished items.",
+        "STORE_FULL" => "Make room on the store's disk; writes then resume by themselves.",
         "STORE_UNAVAILABLE" => "The server's log says why it cannot reach its database.",
         "SHUTTING_DOWN" => "Run this again once it is back.",
         _ => return None,
