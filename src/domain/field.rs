@@ -23,6 +23,7 @@ pub const DELAY: Bounds = seconds(0, 36_525 * DAY, "0 to 100 years");
 pub const SPAN: Bounds = seconds(1, 36_525 * DAY, "1 second to 100 years");
 pub const PERIOD: Bounds = seconds(1, DAY, "1 second to 1 day");
 pub const WINDOW: Bounds = seconds(0, 90 * DAY, "0 to 90 days");
+pub const SEARCH: Bounds = seconds(0, 2, "0 to 2 seconds");
 pub const WAIT: Bounds = seconds(0, 300, "0 to 5 minutes");
 
 /// A caller's text, made short and safe for a message.

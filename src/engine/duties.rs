@@ -29,7 +29,7 @@ impl Session<'_> {
         self.flush().await?;
         let last = ItemKey(first.queue().last_row());
         let scan = Scan { first, last, direction: Direction::OldestFirst, limit: SWEPT_AT_ONCE };
-        let keys = self.transaction.search(&filter, scan).await?;
+        let keys = self.transaction.search(&filter, scan, None).await?.keys;
         self.load_items(&keys).await?;
         self.set.sweep(&keys, keys.len() < SWEPT_AT_ONCE);
         Ok(())

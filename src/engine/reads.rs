@@ -19,8 +19,8 @@ use crate::{
     repository::{Direction, Scan, Transaction},
 };
 
-/// A search of inputs gives a short page after this long, rather than hold its snapshot.
-const INPUT_SEARCH_TIME: Duration = Duration::from_secs(2);
+/// A search gives a short page after this long, rather than hold its snapshot.
+const SEARCH_TIME: Duration = Duration::from_secs(2);
 const INPUTS_AT_ONCE: usize = 1000;
 
 pub enum ItemRef {
@@ -35,6 +35,7 @@ pub struct Listing {
     pub after: Option<Rank>,
     pub limit: usize,
     pub omit_payloads: bool,
+    pub search_time: Option<Duration>,
 }
 
 pub struct Page<T, Place> {
@@ -187,26 +188,23 @@ impl Listing {
         snapshot: &Transaction,
         queue: QueueKey,
     ) -> Result<(Vec<ItemKey>, Option<Rank>)> {
+        let deadline = Instant::now() + self.search_time.unwrap_or(SEARCH_TIME);
         if self.filter.input_fields.is_empty() {
-            return Ok((self.candidates(snapshot, queue, self.after, self.limit + 1).await?, None));
+            return self.candidates(snapshot, queue, self.after, self.limit + 1, deadline).await;
         }
-        let (mut keys, mut after, began) = (Vec::new(), self.after, Instant::now());
+        let (mut keys, mut after) = (Vec::new(), self.after);
         loop {
-            let candidates = self.candidates(snapshot, queue, after, INPUTS_AT_ONCE).await?;
-            keys.extend(
-                snapshot
-                    .matching_inputs(&self.filter, &candidates)
-                    .await?
-                    .into_iter()
-                    .map(|(key, _)| key),
-            );
+            let (candidates, stopped_at) =
+                self.candidates(snapshot, queue, after, INPUTS_AT_ONCE, deadline).await?;
+            let matches = snapshot.matching_inputs(&self.filter, &candidates).await?;
+            keys.extend(matches.into_iter().map(|(key, _)| key));
             if candidates.len() < INPUTS_AT_ONCE || keys.len() > self.limit {
                 keys.truncate(self.limit + 1);
-                return Ok((keys, None));
+                return Ok((keys, stopped_at));
             }
             after =
                 snapshot.items(&candidates[INPUTS_AT_ONCE - 1..]).await?.first().map(Item::place);
-            if began.elapsed() > INPUT_SEARCH_TIME {
+            if deadline <= Instant::now() {
                 return Ok((keys, after));
             }
         }
@@ -218,12 +216,13 @@ impl Listing {
         queue: QueueKey,
         after: Option<Rank>,
         limit: usize,
-    ) -> Result<Vec<ItemKey>> {
+        deadline: Instant,
+    ) -> Result<(Vec<ItemKey>, Option<Rank>)> {
         let (first, last) = (ItemKey(queue.first_row()), ItemKey(queue.last_row()));
         let step = |step| after.map(|after| ItemKey(after.item.0.saturating_add(step)));
         let scan = match self.order {
             ItemOrder::NextUp => {
-                return snapshot.search_ready(queue, &self.filter, after, limit).await;
+                return Ok((snapshot.search_ready(queue, &self.filter, after, limit).await?, None));
             }
             ItemOrder::NewestFirst => Scan {
                 first,
@@ -238,6 +237,8 @@ impl Listing {
                 limit,
             },
         };
-        snapshot.search(&self.filter, scan).await
+        let found = snapshot.search(&self.filter, scan, Some(deadline)).await?;
+        // In these orders only the key counts.
+        Ok((found.keys, found.stopped_at.map(|item| Rank { priority: 0, due: 0, item })))
     }
 }

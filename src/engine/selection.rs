@@ -72,7 +72,7 @@ impl Run<'_> {
     async fn scan(&mut self, filter: &Arc<Filter>, mut scan: Scan) -> Result<()> {
         loop {
             let snapshot = self.engine.store.snapshot().await?;
-            let keys = snapshot.search(filter, scan).await?;
+            let keys = snapshot.search(filter, scan, None).await?.keys;
             let Some(&reached) = keys.last() else { break };
             scan.first = ItemKey(reached.0 + 1);
             let matches: Vec<_> = if filter.input_fields.is_empty() {

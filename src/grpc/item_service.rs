@@ -94,6 +94,7 @@ impl ItemService for Api {
             after: page_token::read_item(&request.page_token, order)?,
             limit: field::count("page_size", request.page_size, DEFAULT_PAGE_SIZE)?,
             omit_payloads: request.omit_payloads,
+            search_time: field::duration("search_time", request.search_time, field::SEARCH)?,
         };
         let (queue, page) = self.engine.list_items(&queue, &listing).await?;
         Ok(Response::new(proto::ListItemsResponse {

@@ -1,20 +1,30 @@
 //! Finding the items that match a filter, through the index that suits it.
 
+use std::time::Instant;
+
 use super::{
     Transaction,
-    conditions::{needs_body, push_batch, push_conditions, push_reference},
+    conditions::{needs_body, push_conditions, push_reference},
     dialect::Sql,
-    index_keys::{ACTIVE, ON_HOLD, PROCESSED, WAITING, error_lane, rank_range},
+    index_keys::{ACTIVE, ON_HOLD, PROCESSED, WAITING, error_lane},
     rows::Rows,
 };
 use crate::{
-    domain::{Filter, ItemKey, QueueKey, Rank, Result},
+    domain::{Filter, ItemKey, QueueKey, Result},
     proto::{ErrorKind, ItemState, SlaStatus},
 };
 
 /// A condition with this many matches is no longer rare: it is cheaper to test on each item than
 /// to look up and sort.
-const MANY: usize = 2000;
+pub(super) const MANY: usize = 2000;
+const LONGEST_STRETCH: usize = 8000;
+
+#[derive(Default)]
+pub struct Matches {
+    pub keys: Vec<ItemKey>,
+    /// The last key looked at, if time ran out first.
+    pub stopped_at: Option<ItemKey>,
+}
 
 /// A stretch of a queue's items in the order of their creation.
 #[derive(Clone, Copy)]
@@ -32,6 +42,13 @@ pub enum Direction {
 }
 
 impl Scan {
+    fn end(self) -> ItemKey {
+        match self.direction {
+            Direction::OldestFirst => self.last,
+            Direction::NewestFirst => self.first,
+        }
+    }
+
     fn end_at(&mut self, key: ItemKey) {
         match self.direction {
             Direction::OldestFirst => self.last = key,
@@ -60,6 +77,13 @@ enum Path {
     SlaLane(SlaStatus, i32),
     /// PROCESSING items alone have a request id, if only zeros. Their lane may be full of others.
     Leased,
+}
+
+impl Path {
+    /// The others' items are few, and are sorted.
+    fn is_in_order(&self) -> bool {
+        matches!(self, Self::All | Self::Batch | Self::Lane(_) | Self::SlaLane(..))
+    }
 }
 
 fn paths_by_state(filter: &Filter) -> Vec<Path> {
@@ -100,16 +124,24 @@ fn paths_by_state(filter: &Filter) -> Vec<Path> {
 }
 
 impl Transaction {
-    pub async fn search(&self, filter: &Filter, mut scan: Scan) -> Result<Vec<ItemKey>> {
+    /// Past the deadline it stops early, though never before it has made some way.
+    pub async fn search(
+        &self,
+        filter: &Filter,
+        mut scan: Scan,
+        deadline: Option<Instant>,
+    ) -> Result<Matches> {
         let paths = self.paths(filter, scan.first.queue()).await?;
-        let (mut keys, mut reach) = (Vec::new(), MANY);
+        // Lanes are walked abreast. One with no match would otherwise be read to its end for
+        // every page.
+        let in_stretches = paths.len() > 1
+            || (deadline.is_some() && !filter.is_empty() && paths.iter().all(Path::is_in_order));
+        let whole_path = Filter { batch: filter.batch.clone(), ..Filter::default() };
+        let (mut found, mut reach) = (Matches::default(), MANY);
         loop {
-            // Lanes are walked abreast. One with no match would otherwise be read to its end for
-            // every page.
             let mut stretch = scan;
-            for path in paths.iter().filter(|_| paths.len() > 1) {
-                let mut sql =
-                    self.search_sql(&Filter::default(), path, Scan { limit: 1, ..stretch });
+            for path in paths.iter().filter(|_| in_stretches) {
+                let mut sql = self.search_sql(&whole_path, path, Scan { limit: 1, ..stretch });
                 if let Some(key) =
                     self.query_keys(sql.push(" OFFSET ?").bind(reach as i64)).await?.pop()
                 {
@@ -117,50 +149,23 @@ impl Transaction {
                 }
             }
             for path in &paths {
-                keys.extend(self.query_keys(&mut self.search_sql(filter, path, stretch)).await?);
+                let mut sql = self.search_sql(filter, path, stretch);
+                found.keys.extend(self.query_keys(&mut sql).await?);
             }
-            if keys.len() >= scan.limit || !scan.skip(stretch) {
+            if found.keys.len() >= scan.limit || !scan.skip(stretch) {
+                break;
+            } else if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+                found.stopped_at = Some(stretch.end());
                 break;
             }
-            reach *= 2;
+            reach = LONGEST_STRETCH.min(reach * 2);
         }
-        keys.sort_unstable();
+        found.keys.sort_unstable();
         if scan.direction == Direction::NewestFirst {
-            keys.reverse();
+            found.keys.reverse();
         }
-        keys.truncate(scan.limit);
-        Ok(keys)
-    }
-
-    /// The matching ready items, in the order that they are handed out.
-    pub async fn search_ready(
-        &self,
-        queue: QueueKey,
-        filter: &Filter,
-        after: Option<Rank>,
-        limit: usize,
-    ) -> Result<Vec<ItemKey>> {
-        let by_reference =
-            self.has_few_references("wq_items", "open_reference", queue, filter).await?;
-        let tag = if by_reference { None } else { self.rarest_tag(queue, filter).await? };
-        let (mut sql, order);
-        if by_reference {
-            // An expression, so that the index of ranks is not taken instead.
-            (sql, order) = (self.select_items("wq_items i", filter), "substr(ready_rank, 1)");
-            push_reference(sql.push("i.queue = ?").bind(queue.0), "open_reference", filter);
-        } else if tag.is_some() {
-            let tagged =
-                format!("wq_ready_tags t {}", self.dialect.join_by_key("wq_items", "i", "t.item"));
-            (sql, order) = (self.select_items(&tagged, filter), "place");
-            sql.push("true");
-        } else {
-            (sql, order) = (self.select_items("wq_items i", filter), "ready_rank");
-            push_batch(sql.push("true"), "ready_batch", queue, filter);
-        }
-        let [start, end] = rank_range(queue, tag, after);
-        sql.push(&format!(" AND {order} > ? AND {order} < ?")).bind(start).bind(end);
-        push_conditions(&mut sql, queue, filter);
-        self.query_keys(sql.push(&format!(" ORDER BY {order} LIMIT ?")).bind(limit as i64)).await
+        found.keys.truncate(scan.limit);
+        Ok(found)
     }
 
     /// Those of `keys` that exist and match, oldest first.
@@ -186,27 +191,8 @@ impl Transaction {
         Ok(paths_by_state(filter))
     }
 
-    /// Of the filter's tags, the one that the fewest ready items have.
-    async fn rarest_tag<'a>(&self, queue: QueueKey, filter: &'a Filter) -> Result<Option<&'a str>> {
-        if filter.tags.iter().count() <= 1 {
-            return Ok(filter.tags.iter().next());
-        }
-        let mut counts = Vec::new();
-        for tag in filter.tags.iter() {
-            let [start, end] = rank_range(queue, Some(tag), None);
-            let mut sql = self.sql();
-            sql.push(&format!(
-                "SELECT count(*) FROM (SELECT 1 FROM wq_ready_tags
-                 WHERE place > ? AND place < ? LIMIT {MANY}) AS first"
-            ));
-            let row = self.query(sql.bind(start).bind(end)).await?.pop();
-            counts.push((row.map(|row| row.get::<i64>(0)).transpose()?, tag));
-        }
-        Ok(counts.into_iter().min().map(|(_, tag)| tag))
-    }
-
     /// Whether the filter has a reference or a prefix, and few rows match that.
-    async fn has_few_references(
+    pub(super) async fn has_few_references(
         &self,
         table: &str,
         column: &str,
@@ -271,7 +257,7 @@ impl Transaction {
     }
 
     /// The beginning of a query, up to and with its WHERE.
-    fn select_items(&self, from: &str, filter: &Filter) -> Sql {
+    pub(super) fn select_items(&self, from: &str, filter: &Filter) -> Sql {
         let mut sql = self.sql();
         sql.push("SELECT i.key FROM ").push(from);
         if needs_body(filter) {

@@ -22,6 +22,7 @@ mod overview;
 mod postgres;
 mod purge;
 mod queues;
+mod ready_search;
 mod redaction;
 mod row;
 mod rows;

@@ -10,6 +10,7 @@ cases! {
     sla_and_review_statuses_match_any_of_a_list,
     input_fields_match_by_path_and_text,
     a_few_matches_among_thousands_are_all_found_and_changed,
+    a_search_that_runs_out_of_time_goes_on_from_its_token,
     an_edited_item_is_found_by_its_new_tags_and_input_only,
     an_unset_variable_cannot_widen_a_filter,
 }
@@ -181,6 +182,35 @@ async fn a_few_matches_among_thousands_are_all_found_and_changed(w: &World) {
         2498
     );
     assert_eq!(q.ready().await, "0 1250 2500");
+}
+
+async fn a_search_that_runs_out_of_time_goes_on_from_its_token(w: &World) {
+    let q = w.queue().await;
+    // On both sides of where the first stretch ends, from either end.
+    let rare = [0, 2000, 2001, 2498, 2499, 4499];
+    let item = |n| {
+        let tags = if rare.contains(&n) { words("rare") } else { Vec::new() };
+        item!(name = n.to_string(), tags = tags, input = r#"{"kind": "any"}"#)
+    };
+    q.try_batch(batch!(items = Vec::from_iter((0..4500).map(item)), batch = "all")).await.unwrap();
+    let tagged = |filter| ItemFilter { tags: words("rare"), ..filter };
+    let narrower = [
+        filter!(),
+        filter!(states = [Queued as i32]),
+        filter!(batch = "all".to_owned()),
+        fields(&[("kind", "any")]),
+    ];
+    for filter in narrower.map(tagged) {
+        let mut expected = rare.map(|n| n.to_string());
+        for order in [ItemOrder::OldestFirst, ItemOrder::NewestFirst] {
+            let request = listing!(filter = filter.clone(), order = order, search_time = secs(0));
+            let first = q.try_page(request.clone()).await.unwrap();
+            assert_eq!(each!(first.items, name), expected[..2], "{order:?} {filter:?}");
+            assert_eq!(each!(q.list(request).await, name), expected, "{order:?} {filter:?}");
+            expected.reverse();
+        }
+    }
+    q.try_page(listing!(search_time = secs(3))).await.refused("INVALID_FIELD");
 }
 
 async fn an_edited_item_is_found_by_its_new_tags_and_input_only(w: &World) {

@@ -80,7 +80,10 @@ async fn the_wal_is_bounded_and_freed_space_is_used_again(w: &World) {
         let api = other.api.another_connection();
         let reader = TestQueue::named(&api, &other.name);
         while !is_done.get() {
-            assert_eq!(reader.list(listing!(filter = filter!(worker = "nobody".to_owned()))).await, []);
+            assert_eq!(
+                reader.list(listing!(filter = filter!(worker = "nobody".to_owned()))).await,
+                []
+            );
         }
     });
     join(churn, join_all(readers)).await;

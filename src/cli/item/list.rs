@@ -59,8 +59,8 @@ pub async fn run(client: &Client, args: Args, output: OutputArgs) -> anyhow::Res
         order: order.into(),
         // One beyond the limit tells whether there are more.
         page_size: limit.saturating_add(1).min(PAGE_ITEMS) as i32,
-        page_token: String::new(),
         omit_payloads: !output.json,
+        ..ListItemsRequest::default()
     };
 
     let mut printer = Printer { json: output.json, waiting: Vec::new(), printed: 0 };

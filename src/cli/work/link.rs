@@ -96,7 +96,7 @@ impl Link {
             order: ItemOrder::NextUp.into(),
             page_size: 1,
             omit_payloads: true,
-            page_token: String::new(),
+            ..ListItemsRequest::default()
         };
         let page = self.persist(|| async { self.client.items().list_items(request.clone()).await });
         page.await.map(|page| !page.items.is_empty() || !page.next_page_token.is_empty())

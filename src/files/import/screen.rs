@@ -186,7 +186,12 @@ impl Screen {
 fn is_total_word(text: &str) -> bool {
     let text = text.trim_end_matches([':', ' ']);
     // The lengths rule out most at once, and these words are as long in capitals.
-    TOTAL_WORDS.iter().any(|word| word.len() == text.len() && unicase::eq(*word, text))
+    let mut words = TOTAL_WORDS.iter().filter(|word| word.len() == text.len());
+    if text.is_ascii() {
+        words.any(|word| word.eq_ignore_ascii_case(text))
+    } else {
+        words.any(|word| unicase::eq(*word, text))
+    }
 }
 
 fn keeps(treatment: Option<Treatment>, doubt: &str, flag: &str) -> Result<bool, String> {

@@ -34,6 +34,8 @@ pub struct Visit {
     pub time_zone: Tz,
     /// What came of the form that led here.
     pub notice: Option<String>,
+    /// Whether the script asks, for a page that is showing already.
+    pub is_update: bool,
 }
 
 impl Visit {
@@ -97,11 +99,13 @@ pub async fn admit(State(console): Shared, request: Request, next: Next) -> Resp
 
 async fn visit(console: &Console, headers: &HeaderMap, key: Option<&str>) -> Result<Visit, Status> {
     // Another tab's live update must not use the notice up.
-    let notice = cookie(headers, NOTICE).filter(|_| !headers.contains_key("live-update"));
+    let is_update = headers.contains_key("live-update");
+    let notice = cookie(headers, NOTICE).filter(|_| !is_update);
     Ok(Visit {
         caller: console.engine.keyring().identify(key).await?,
         client: console.client.clone().with_key(key.unwrap_or_default())?,
         time_zone: cookie(headers, ZONE).and_then(|name| name.parse().ok()).unwrap_or(Tz::UTC),
+        is_update,
         notice: notice.and_then(|text| String::from_utf8(URL_SAFE_NO_PAD.decode(text).ok()?).ok()),
     })
 }

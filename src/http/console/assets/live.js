@@ -145,6 +145,7 @@ if (pulse) {
   });
   document.addEventListener('pointermove', ({ target }) => (aim = { target, time: Date.now() }));
   document.addEventListener('visibilitychange', () => keepFresh(0));
-  say('Live');
-  keepFresh(SHORTEST_PAUSE_MS);
+  const isSearching = document.querySelector('[data-partial]') !== null;
+  say(isSearching ? 'Still searching' : 'Live');
+  keepFresh(isSearching ? 0 : SHORTEST_PAUSE_MS);
 }

@@ -22,6 +22,8 @@ use crate::{
 
 const PAGE_SIZE: i32 = 50;
 /// A URL has the tokens of so many pages, so that Previous can go back through them.
+/// A longer search is left to the first live update, so that the page shows at once.
+const FIRST_LOOK: prost_types::Duration = prost_types::Duration { seconds: 0, nanos: 40_000_000 };
 const PAGES_KEPT: usize = 20;
 const REMARK_CHARS: usize = 120;
 const FORMATS: [(&str, &str); 3] = [("xlsx", "Excel"), ("csv", "CSV"), ("jsonl", "JSON Lines")];
@@ -41,6 +43,7 @@ pub async fn find(
         page_size: PAGE_SIZE,
         page_token: form.all("page").last().unwrap_or_default().to_owned(),
         omit_payloads: true,
+        search_time: (!visit.is_update).then_some(FIRST_LOOK),
     };
     match visit.client.items().list_items(request).await {
         Err(status) if status.code() == Code::InvalidArgument => {
@@ -49,6 +52,10 @@ pub async fn find(
         }
         reply => Ok(Some(reply?.into_inner())),
     }
+}
+
+fn is_partial(found: &ListItemsResponse) -> bool {
+    found.items.len() < PAGE_SIZE as usize && !found.next_page_token.is_empty()
 }
 
 fn is_oldest_first(form: &Form) -> bool {
@@ -78,7 +85,7 @@ pub fn view(
             (search.fields())
             @if let Some(found) = found {
                 (tools(visit, search))
-                #list data-live {
+                #list data-live data-partial[is_partial(found) && !visit.is_update] {
                     @if found.items.is_empty() { (nothing(visit, search, found, total)) } @else {
                         (table(visit, search, &found.items))
                     }
@@ -211,7 +218,7 @@ fn pages(search: &Search, found: &ListItemsResponse) -> Markup {
                 }
                 @if !found.next_page_token.is_empty() {
                     a href=(link(&[&tokens[..], &[&found.next_page_token]].concat())) {
-                        @if found.items.len() < PAGE_SIZE as usize { "Search on" } @else { "Next" }
+                        @if is_partial(found) { "Search on" } @else { "Next" }
                     }
                 }
             }
