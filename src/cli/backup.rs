@@ -11,16 +11,16 @@ use chrono::{DateTime, SecondsFormat};
 use futures_util::FutureExt;
 use indicatif::ProgressBar;
 use serde_json::json;
-use tokio::runtime;
 
 use super::{
+    database::{self, DatabaseArgs},
     explain,
     output::{self, OutputArgs},
     serve::stop_signal,
 };
 use crate::{
     backup::{self, Draft, Source, Summary},
-    repository::{ClockOffset, Purpose, Store},
+    repository::{Purpose, Store},
 };
 
 #[derive(clap::Args)]
@@ -43,14 +43,8 @@ pub struct RestoreArgs {
 
 #[derive(clap::Args)]
 struct CommonArgs {
-    /// A SQLite file or a postgres:// URL
-    #[arg(
-        long,
-        env = "WORKQUEUE_DATABASE_URL",
-        default_value = "workqueue.db",
-        hide_env_values = true
-    )]
-    database: String,
+    #[command(flatten)]
+    database: DatabaseArgs,
 
     #[command(flatten)]
     output: OutputArgs,
@@ -63,7 +57,7 @@ pub fn back_up(BackupArgs { file, common }: BackupArgs) -> Result<()> {
         let unwritable = || format!("cannot write {}", file.display());
         let draft =
             (!is_piped).then(|| Draft::begin(&file)).transpose().with_context(unwritable)?;
-        let store = common.connect(Purpose::Read).await?;
+        let store = common.database.connect(Purpose::Read).await?;
         let bar = output::progress("{spinner} {binary_bytes} written ({elapsed})");
         let saved = match &draft {
             Some(draft) => backup::save(&store, bar.wrap_write(draft.handle()?)).await,
@@ -85,9 +79,9 @@ pub fn restore(RestoreArgs { file, common }: RestoreArgs) -> Result<()> {
     let (input, bar) = open_input(&file).with_context(unreadable)?;
     let outcome = run(async {
         let source = Source::open(bar.wrap_read(input)).await.with_context(unreadable)?;
-        let database = Path::new(common.database.trim());
+        let database = Path::new(common.database.location());
         let is_new = !database.exists();
-        let store = common.connect(Purpose::Serve).await?;
+        let store = common.database.connect(Purpose::Serve).await?;
         let loaded = load(&store, source).await;
         // The outcome stands, even if the user will not wait for this.
         let _ = unless_stopped(store.close().map(Ok)).await;
@@ -141,15 +135,8 @@ fn remove_if_blank(database: &Path) {
 }
 
 fn run<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
-    // The store gives the cause of some failures only to the log.
-    let log = tracing_subscriber::fmt().with_env_filter("workqueue=error").with_writer(io::stderr);
-    log.with_ansi(false).without_time().with_level(false).with_target(false).init();
-    let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(command);
-    // A thread may be held by a pipe that nobody reads.
-    runtime.shutdown_background();
     // As plain text, since a closed pipe, which is no failure to other commands, is one here.
-    outcome.map_err(|error| anyhow!(explain(&error)))
+    database::run(command).map_err(|error| anyhow!(explain(&error)))
 }
 
 /// Ending this way lets the caller remove what is unfinished.
@@ -162,10 +149,6 @@ async fn unless_stopped<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 }
 
 impl CommonArgs {
-    async fn connect(&self, purpose: Purpose) -> Result<Store> {
-        Store::connect(self.database.trim(), purpose, ClockOffset::default()).await
-    }
-
     fn report(&self, file: &Path, &Summary { time, rows }: &Summary, done: &str) -> Result<()> {
         let time = DateTime::from_timestamp_micros(time).unwrap_or_default();
         let time = time.to_rfc3339_opts(SecondsFormat::Secs, true);

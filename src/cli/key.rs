@@ -4,15 +4,15 @@ use anyhow::{Context, bail, ensure};
 use clap::builder::{PossibleValue, TypedValueParser};
 use prost_types::Timestamp;
 use serde_json::{Value, json};
-use tokio::runtime;
 
 use super::{
+    database::{self, DatabaseArgs},
     format,
     output::{self, OutputArgs},
 };
 use crate::{
     domain::{ApiKey, Error, KeyHash, QueueRef, Role, Time, field::quote},
-    repository::{ClockOffset, Purpose, Store},
+    repository::{Purpose, Store},
 };
 
 #[derive(clap::Args)]
@@ -20,16 +20,8 @@ pub struct Args {
     #[command(subcommand)]
     command: Command,
 
-    /// The SQLite file or postgres:// URL that the server uses
-    #[arg(
-        long,
-        global = true,
-        help_heading = "Common options",
-        env = "WORKQUEUE_DATABASE_URL",
-        default_value = "workqueue.db",
-        hide_env_values = true
-    )]
-    database: String,
+    #[command(flatten, next_help_heading = "Common options")]
+    database: DatabaseArgs,
 }
 
 #[derive(clap::Subcommand)]
@@ -67,13 +59,8 @@ fn role_parser() -> impl TypedValueParser<Value = Role> {
 }
 
 pub fn run(Args { command, database }: Args) -> anyhow::Result<()> {
-    let database = database.trim();
-    runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        if !matches!(command, Command::Create { .. }) {
-            // A mistyped path must not pass for a store with no keys.
-            Store::connect(database, Purpose::Read, ClockOffset::default()).await?.close().await;
-        }
-        let store = Store::open_beside(database).await?;
+    database::run(async {
+        let store = open(&database, matches!(command, Command::Create { .. })).await?;
         let result = match command {
             Command::Create { name, role, queues } => create(&store, &name, role, &queues).await,
             Command::List(output) => list(&store, output).await,
@@ -82,6 +69,23 @@ pub fn run(Args { command, database }: Args) -> anyhow::Result<()> {
         store.close().await;
         result
     })
+}
+
+/// It upgrades no store, since that could shut out the servers that are running on it.
+async fn open(database: &DatabaseArgs, may_be_new: bool) -> anyhow::Result<Store> {
+    let store = database.connect(if may_be_new { Purpose::Change } else { Purpose::Read }).await?;
+    let version = async { store.snapshot().await?.schema_version().await }.await;
+    if version.with_context(|| format!("cannot open the {}", store.location()))? > 0 {
+        return Ok(store);
+    }
+    // A mistyped name must not pass for the store of a running server.
+    ensure!(may_be_new, "the {} has no workqueue store; check --database", store.location());
+    output::note(format!(
+        "Starting a new store in the {}. If a server is already running, it uses another, and \
+         will not know this key: check --database.",
+        store.location()
+    ));
+    store.migrated().await
 }
 
 async fn create(store: &Store, name: &str, role: Role, queues: &[String]) -> anyhow::Result<()> {

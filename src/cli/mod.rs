@@ -4,6 +4,7 @@ mod backup;
 mod bench;
 mod confirm;
 mod connection;
+mod database;
 mod explain;
 mod export;
 mod health;

@@ -5,6 +5,7 @@ use tokio::runtime::Builder;
 use tracing::error;
 
 use super::{
+    database::DatabaseArgs,
     explain,
     logs::{self, LogFormat},
 };
@@ -24,14 +25,8 @@ pub struct Args {
     )]
     listen: SocketAddr,
 
-    /// A SQLite file or a postgres:// URL; it is migrated at start
-    #[arg(
-        long,
-        env = "WORKQUEUE_DATABASE_URL",
-        default_value = "workqueue.db",
-        hide_env_values = true
-    )]
-    database: String,
+    #[command(flatten)]
+    database: DatabaseArgs,
 
     /// Listen beyond loopback with no API keys, behind a service mesh that checks every caller.
     /// Once a key is created, calls need one all the same
@@ -105,7 +100,7 @@ impl Args {
             mail_from: self.mail_from.and_then(given),
             webhook_allow: self.webhook_allow.into_iter().filter_map(given).collect(),
             webhook_secret: self.webhook_secret.and_then(given),
-            ..Settings::new(self.listen, self.database.trim())
+            ..Settings::new(self.listen, self.database.location())
         })
     }
 }

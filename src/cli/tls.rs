@@ -84,9 +84,12 @@ impl TlsArgs {
 /// What to do, if TLS is why a connection failed.
 pub fn advice(cause: &(dyn Error + 'static)) -> Option<&'static str> {
     Some(match cause.downcast_ref::<io::Error>()?.get_ref()?.downcast_ref()? {
-        InvalidCertificate(CertificateError::UnknownIssuer | CertificateError::BadSignature) => {
-            "Give the CA that signed the server's certificate with --server-ca."
-        }
+        // The last two come of a trusted CA that only has the same name, such as "localhost".
+        InvalidCertificate(
+            CertificateError::UnknownIssuer
+            | CertificateError::BadSignature
+            | CertificateError::UnsupportedSignatureAlgorithmForPublicKeyContext { .. },
+        ) => "Give the CA that signed the server's certificate with --server-ca.",
         InvalidCertificate(CertificateError::NotValidForNameContext { .. }) => {
             "In --server, use a name that is in the certificate's subjectAltName."
         }

@@ -99,9 +99,6 @@ impl Engine {
         engine.store.spawn_writer(engine.tasks.track_future(writer));
         engine.spawn_duty(alarm::run::<timers::Timers>(Arc::clone(&engine)));
         engine.spawn_duty(alarm::run::<sending::Outboxes>(Arc::clone(&engine)));
-        // Calls are served, and so checked, for longer than the other duties run.
-        let keep_fresh = keyring::keep_fresh(Arc::clone(&engine));
-        engine.tasks.spawn(engine.closed.clone().run_until_cancelled_owned(keep_fresh));
         if engine.store.is_shared() {
             engine.spawn_duty(replicas::announce(Arc::clone(&engine)));
             engine.spawn_duty(replicas::listen(Arc::clone(&engine)));
@@ -124,6 +121,7 @@ impl Engine {
         self.closed.cancel();
         self.tasks.close();
         self.tasks.wait().await;
+        self.keyring.close().await;
         self.store.close().await;
     }
 

@@ -60,11 +60,6 @@ impl Engine {
         }
         Ok(figures)
     }
-
-    /// Makes one small read.
-    pub async fn check_store(&self) -> Result<()> {
-        self.store.snapshot().await?.next_timers(1).await.map(drop)
-    }
 }
 
 /// The queues are in the order of their keys. However many they are, it takes four queries.

@@ -3,11 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use prometheus_client::{metrics::gauge::Gauge, registry::Registry};
-use tokio::{
-    sync::Mutex,
-    task::JoinHandle,
-    time::{sleep, timeout},
-};
+use tokio::{sync::Mutex, task::JoinHandle, time::sleep};
 use tonic_health::{ServingStatus, server::HealthReporter};
 use tracing::{info, warn};
 
@@ -17,10 +13,6 @@ use crate::{engine::Engine, grpc::SERVICE_NAMES};
 pub const LIVENESS: &str = "liveness";
 
 const BETWEEN_CHECKS: Duration = Duration::from_secs(1);
-/// A store that has gone silent gives no error.
-const CHECK_TIME: Duration = Duration::from_secs(2);
-/// One miss may be a connection that had died while resting.
-const MISSES: u32 = 2;
 
 pub struct Readiness {
     state: State,
@@ -77,11 +69,11 @@ impl State {
 }
 
 async fn follow(engine: Arc<Engine>, state: State) {
-    let mut misses = 0;
     loop {
         sleep(BETWEEN_CHECKS).await;
-        misses = if store_answers(&engine).await { 0 } else { MISSES.min(misses + 1) };
-        let ready = misses < MISSES;
+        // The keys are read each second, apart from all other work. Were a busy pool to count, every
+        // replica would be taken out of service just when all are needed.
+        let ready = engine.keyring().is_fresh();
         if ready != state.is_ready() {
             match ready {
                 true => info!("ready: the store answers again"),
@@ -90,12 +82,4 @@ async fn follow(engine: Arc<Engine>, state: State) {
             state.set(ready).await;
         }
     }
-}
-
-async fn store_answers(engine: &Engine) -> bool {
-    let commits = engine.metrics.commits.get();
-    // Under load a read may wait long for a connection. Were that to count while commits go on,
-    // every replica would be taken out of service just when all are needed.
-    matches!(timeout(CHECK_TIME, engine.check_store()).await, Ok(Ok(())))
-        || engine.metrics.commits.get() > commits
 }

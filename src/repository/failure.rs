@@ -46,6 +46,12 @@ impl Cause {
         matches!(self, Self::Postgres(error) if sqlstate(error).is_some_and(|given| given == code))
     }
 
+    /// Whether another program kept SQLite's write lock for all of the wait.
+    pub(super) fn is_busy(&self) -> bool {
+        let code = Some(ErrorCode::DatabaseBusy);
+        matches!(self, Self::Sqlite(error) if error.sqlite_error_code() == code)
+    }
+
     fn is_full_disk(&self) -> bool {
         match self {
             Self::Sqlite(error) => error.sqlite_error_code() == Some(ErrorCode::DiskFull),

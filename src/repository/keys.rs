@@ -1,7 +1,13 @@
 //! API keys. A revoked key's row stays, so a store that has ever had a key shows it.
 
+use std::time::{Duration, Instant};
+
 use super::{Store, Transaction, failure::damaged, row::Row};
 use crate::domain::{ApiKey, KeyHash, Result, Time};
+
+/// SQLite's write lock has no line, and a flooded server leaves it free only for moments. That is
+/// just when a key may have to be revoked.
+const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Differs whenever the keys do.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -23,7 +29,13 @@ fn decode(row: &Row) -> Result<ApiKey> {
 impl Store {
     /// Begins a transaction that may create and revoke keys.
     pub async fn lock_keys(&self) -> Result<Transaction> {
-        Ok(self.lock_store().await?)
+        let began = Instant::now();
+        loop {
+            match self.lock_store().await {
+                Err(cause) if cause.is_busy() && began.elapsed() < PATIENCE => {}
+                locked => return Ok(locked?),
+            }
+        }
     }
 }
 

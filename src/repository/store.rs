@@ -30,7 +30,7 @@ pub enum Purpose {
     Serve,
     /// The file is created if need be, and a server may be using it.
     Change,
-    /// The file must exist, and is left as it is.
+    /// The file must exist, and a server may be using it.
     Read,
 }
 
@@ -56,12 +56,7 @@ impl Store {
         Self::connect(database, Purpose::Serve, clock_offset).await?.migrated().await
     }
 
-    /// The same for a command, which a server may be running beside.
-    pub async fn open_beside(database: &str) -> anyhow::Result<Self> {
-        Self::connect(database, Purpose::Change, ClockOffset::default()).await?.migrated().await
-    }
-
-    async fn migrated(self) -> anyhow::Result<Self> {
+    pub async fn migrated(self) -> anyhow::Result<Self> {
         let migrated = async { migrate(self.lock_store().await?).await }.await;
         migrated.with_context(|| format!("cannot open {}", self.location))?;
         Ok(self)

@@ -93,8 +93,9 @@ impl Server {
 
         let store = Store::open(&settings.database, settings.clock_offset).await?;
         info!("data is in the {}", store.location());
-        let keyring = Keyring::load(&store).await?;
+        let keyring = Keyring::open(&settings.database).await?;
         if let Err(error) = exposure::check(address, &keyring, settings.allow_anonymous) {
+            keyring.close().await;
             store.close().await;
             return Err(error);
         }

@@ -18,6 +18,7 @@ use crate::support::*;
 cases! {
     grpc_and_http_1_share_the_port @ sqlite,
     a_client_command_trusts_only_what_it_is_told_to @ sqlite,
+    a_trusted_namesake_of_the_servers_ca_does_not_confuse_the_advice @ sqlite,
     with_a_client_ca_only_its_clients_get_in @ sqlite,
     a_swap_of_links_renews_the_certificate_and_keeps_streams @ sqlite,
     a_bad_renewal_is_logged_and_leaves_the_old_certificate @ sqlite,
@@ -29,10 +30,14 @@ struct Authority(CertifiedIssuer<'static, KeyPair>);
 
 impl Authority {
     fn new() -> Self {
+        Self::named(&new_id(), KeyPair::generate().unwrap())
+    }
+
+    fn named(name: &str, key: KeyPair) -> Self {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params.distinguished_name.push(DnType::CommonName, new_id());
-        Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
+        params.distinguished_name.push(DnType::CommonName, name);
+        Self(CertifiedIssuer::self_signed(params, key).unwrap())
     }
 
     /// A certificate for 127.0.0.1, and its key.
@@ -155,6 +160,19 @@ async fn a_client_command_trusts_only_what_it_is_told_to(w: &World) {
     server.terminate().await;
     let server = Process::start(&mut site.serve(w, "")).await;
     fails_with(&mut site.list_queues(&server, "--server-ca ca.pem"), "use http://").await;
+}
+
+/// Debian trusts a certificate of its own for "localhost".
+async fn a_trusted_namesake_of_the_servers_ca_does_not_confuse_the_advice(w: &World) {
+    let namesake = |kind| Authority::named("localhost", KeyPair::generate_for(kind).unwrap());
+    let site = Site::new();
+    site.write_pair("", namesake(&rcgen::PKCS_ECDSA_P256_SHA256).issue());
+    let server = site.start(w, "").await;
+    for kind in [&rcgen::PKCS_ECDSA_P256_SHA256, &rcgen::PKCS_ED25519] {
+        site.write("system.pem", namesake(kind).0.pem());
+        let mut list = site.list_queues(&server, "");
+        fails_with(list.env("SSL_CERT_FILE", "system.pem"), "with --server-ca").await;
+    }
 }
 
 async fn with_a_client_ca_only_its_clients_get_in(w: &World) {

@@ -19,6 +19,9 @@ cases! {
     a_server_stays_closed_if_its_store_loses_the_keys,
     a_replica_that_cannot_read_the_keys_serves_no_one,
     unknown_keys_share_their_queries @ postgres,
+    reads_that_hang_hold_up_neither_workers_nor_keys_nor_readiness @ postgres,
+    a_revocation_stops_an_operators_call_between_steps @ postgres,
+    a_lease_that_races_a_revocation_is_given_back @ postgres,
 }
 
 /// What is promised. After it, a case may insist however slow the machine is.
@@ -143,6 +146,77 @@ async fn a_replica_that_cannot_read_the_keys_serves_no_one(w: &World) {
 
     w.database().execute("ALTER TABLE away RENAME TO wq_keys").await;
     assert_eq!(q.items().await, []);
+}
+
+/// Waits for so many of the database's connections to be held up in this way.
+async fn held_up(w: &World, event: &str, count: i64) {
+    let sql = format!(
+        "SELECT count(*) FROM pg_stat_activity \
+         WHERE datname = current_database() AND wait_event = '{event}'"
+    );
+    eventually("the statements to wait", async || w.database().number(&sql).await >= count).await;
+}
+
+async fn reads_that_hang_hold_up_neither_workers_nor_keys_nor_readiness(w: &World) {
+    let (q, _) = two_queues(w).await;
+    let (lease, revoked) = (q.start(item!()).await, w.as_role(&q, "worker", &[]).await);
+    let lock = w.database().begin("LOCK TABLE wq_batches").await;
+    let read = |_| q.api.list_batches(msg!(ListBatchesRequest, queue = "Own"));
+    let meanwhile = async {
+        // All of the pool.
+        held_up(w, "relation", 7).await;
+        w.revoke_key("worker").await;
+        sleep(IN_FORCE + Duration::from_secs(2)).await;
+        assert_eq!(q.api.http_get("/readyz").send().await.status, 200);
+        revoked.try_dequeue(dequeue!()).await.refused("INVALID_KEY");
+        q.settle_all(&[lease], extend!()).await;
+        w.as_role(&q, "producer", &[]).await.add("with a new key").await;
+        lock.rollback().await.unwrap();
+    };
+    join(join_all((0..7).map(read)), meanwhile).await;
+}
+
+async fn a_revocation_stops_an_operators_call_between_steps(w: &World) {
+    let (q, _) = two_queues(w).await;
+    let operator = w.as_role(&q, "operator", &[]).await;
+    q.fill(1200).await;
+    w.database().stall_writes().await;
+    let revoke = async {
+        held_up(w, "PgSleep", 1).await;
+        w.revoke_key("operator").await;
+    };
+    let call = operator.try_act(Action::Hold, msg!(ItemSelection, all = true));
+    patiently("the refusal", join(call, revoke)).await.0.refused("INVALID_KEY");
+
+    w.database().resume_writes().await;
+    q.add("after the step that was under way").await;
+    assert_eq!(q.counts().await.on_hold, 500);
+}
+
+/// The commit that grants the lease ends before the wait has noticed, and then after.
+async fn a_lease_that_races_a_revocation_is_given_back(w: &World) {
+    let (q, _) = two_queues(w).await;
+    w.database().stall_writes().await;
+    w.database().resume_writes().await;
+    for waits_for_refusal in [false, true] {
+        let worker = w.as_role(&q, "worker", &[]).await;
+        let waiter = worker.waiter().await;
+        w.database().execute("INSERT INTO stall VALUES (1)").await;
+        let race = async {
+            held_up(w, "PgSleep", 1).await;
+            w.revoke_key("worker").await;
+            is_turned_away(&worker).await;
+            if !waits_for_refusal {
+                w.database().resume_writes().await;
+            }
+            waiter.reply().await.refused("INVALID_KEY");
+            w.database().resume_writes().await;
+        };
+        let id = join(q.add("contested"), race).await.0.id;
+        q.reaches(&id, Queued).await;
+        assert_eq!(q.history(&id).await[1].key_name, "worker");
+        assert_eq!(q.take().await.id(), id);
+    }
 }
 
 async fn unknown_keys_share_their_queries(w: &World) {

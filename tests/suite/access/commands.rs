@@ -11,6 +11,9 @@ cases! {
     a_doubtful_key_is_not_created @ sqlite,
     of_keys_created_together_under_one_name_one_is_made,
     a_mistyped_path_is_not_taken_for_a_store @ sqlite,
+    a_database_with_no_store_is_not_taken_for_one,
+    a_failure_of_the_store_is_given_with_its_cause,
+    a_revocation_outwaits_a_busy_writer @ sqlite,
     beyond_loopback_a_server_needs_a_key_or_to_be_told @ sqlite,
     every_client_command_sends_its_key_and_says_what_a_refusal_needs @ sqlite,
     help_and_errors_do_not_show_a_key @ sqlite,
@@ -83,6 +86,42 @@ async fn a_mistyped_path_is_not_taken_for_a_store(w: &World) {
         assert!(complaint(&mut w.key_command(arguments)).await.contains("cannot open"));
     }
     assert!(!std::path::Path::new(&w.database().location()).exists());
+}
+
+async fn a_database_with_no_store_is_not_taken_for_one(w: &World) {
+    let database = w.database();
+    if let Some(file) = Some(database.location()).filter(|it| !it.starts_with("postgres:")) {
+        std::fs::write(file, "").unwrap();
+    }
+    for arguments in [&["list"][..], &["revoke", "k"], &["list"]] {
+        let printed = complaint(&mut w.key_command(arguments)).await;
+        assert!(printed.contains("has no workqueue store"), "{printed}");
+    }
+    for (name, is_new) in [("first", true), ("second", false)] {
+        let output = w.key_command(&["create", name, "--role", "admin"]).output().await.unwrap();
+        let said = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.success() && said.contains("a new store") == is_new, "{said}");
+    }
+}
+
+async fn a_failure_of_the_store_is_given_with_its_cause(w: &World) {
+    w.create_key("k", "admin", &[]).await;
+    w.database().execute("ALTER TABLE wq_keys RENAME TO away").await;
+    let printed = complaint(&mut w.key_command(&["revoke", "k"])).await;
+    assert!(printed.contains("the store failed: "), "{printed}");
+}
+
+async fn a_revocation_outwaits_a_busy_writer(w: &World) {
+    w.create_key("k", "admin", &[]).await;
+    let writer = w.database().begin("UPDATE wq_keys SET role = role").await;
+    let release = async {
+        assert_eq!(listed(w).await.len(), 1);
+        // Longer than SQLite itself waits.
+        tokio::time::sleep(std::time::Duration::from_secs(7)).await;
+        writer.rollback().await.unwrap();
+    };
+    join(w.revoke_key("k"), release).await;
+    assert!(listed(w).await[0]["revokeTime"].is_string());
 }
 
 async fn beyond_loopback_a_server_needs_a_key_or_to_be_told(w: &World) {

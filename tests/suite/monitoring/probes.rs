@@ -53,10 +53,10 @@ async fn probes_need_no_key_and_may_give_any_host(w: &World) {
 
 async fn readiness_follows_a_store_that_fails(w: &World) {
     let api = w.api().await;
-    w.database().execute("ALTER TABLE wq_queues RENAME TO away").await;
+    w.database().execute("ALTER TABLE wq_keys RENAME TO away").await;
     becomes(&api, false).await;
     assert!(complaint(&mut health(api.address())).await.contains("not ready"));
-    w.database().execute("ALTER TABLE away RENAME TO wq_queues").await;
+    w.database().execute("ALTER TABLE away RENAME TO wq_keys").await;
     becomes(&api, true).await;
 }
 

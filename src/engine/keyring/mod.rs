@@ -1,66 +1,55 @@
 //! A replica's copy of the API keys, so that checking one needs no query.
 
+mod reader;
+
 use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use tokio::{
     sync::{Notify, watch},
     time::{Instant, sleep, timeout},
 };
-use tracing::info;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::Engine;
-use crate::{
-    domain::{ApiKey, Caller, Error, KeyHash, Result},
-    repository::{KeysVersion, Store},
-};
+use self::reader::{Known, POLL, READING_TIMEOUT};
+use crate::domain::{Caller, Error, KeyHash, Result};
 
-const POLL: Duration = Duration::from_millis(900);
-/// The least time between readings, however many unknown keys arrive.
-const READING_GAP: Duration = Duration::from_millis(100);
-const READING_TIMEOUT: Duration = Duration::from_secs(10);
 /// An older copy may have missed a revocation that is promised to be in force.
 const TRUSTED_FOR: Duration = Duration::from_secs(4);
 const MAX_STRANGERS: usize = 10_000;
 
 pub struct Keyring {
-    known: watch::Sender<Known>,
+    known: watch::Receiver<Known>,
     /// A call is waiting for the next reading.
-    wanted: Notify,
+    wanted: Arc<Notify>,
     /// Keys that the store was found not to have. None can be created later, since keys are random.
     strangers: Mutex<HashSet<KeyHash>>,
-}
-
-struct Known {
-    keys: HashMap<KeyHash, Arc<ApiKey>>,
-    version: KeysVersion,
-    /// It stays set even if the store goes back to a time before its first key.
-    required: bool,
-    /// When the last good reading began, and the last of any kind.
-    read_at: Instant,
-    tried_at: Instant,
+    stop: CancellationToken,
+    _stop_when_dropped: DropGuard,
 }
 
 impl Keyring {
-    pub async fn load(store: &Store) -> Result<Self> {
-        let now = Instant::now();
-        let known = Known {
-            keys: HashMap::default(),
-            version: KeysVersion::default(),
-            required: false,
-            read_at: now,
-            tried_at: now,
-        };
-        let keyring = Self {
-            known: watch::Sender::new(known),
-            wanted: Notify::new(),
-            strangers: Mutex::default(),
-        };
-        keyring.read(store, now).await?;
-        Ok(keyring)
+    /// The store must be migrated.
+    pub async fn open(database: &str) -> anyhow::Result<Self> {
+        let (wanted, stop) = (Arc::default(), CancellationToken::new());
+        let _stop_when_dropped = stop.clone().drop_guard();
+        let known = reader::start(database.to_owned(), Arc::clone(&wanted), stop.clone()).await?;
+        Ok(Self { known, wanted, strangers: Mutex::default(), stop, _stop_when_dropped })
+    }
+
+    /// Do this before closing the store: on SQLite only its last connection can fold the WAL in.
+    pub async fn close(&self) {
+        self.stop.cancel();
+        let mut known = self.known.clone();
+        while known.changed().await.is_ok() {}
+    }
+
+    /// Whether the store has answered so recently that calls need not wait for it.
+    pub fn is_fresh(&self) -> bool {
+        self.known.borrow().read_at.elapsed() <= TRUSTED_FOR
     }
 
     /// Whether a key has ever been created.
@@ -89,7 +78,7 @@ impl Keyring {
 
     /// Checks that a caller is still welcome, by a copy that is recent enough to tell.
     pub async fn confirm(&self, caller: &Caller) -> Result<()> {
-        if self.known.borrow().read_at.elapsed() > TRUSTED_FOR {
+        if !self.is_fresh() {
             Box::pin(self.next_reading()).await?;
         }
         let Some(key) = caller.key() else { return self.anonymous(MISSING).map(drop) };
@@ -129,36 +118,13 @@ impl Keyring {
 
     /// Waits for a reading that begins after now. All who wait share it.
     async fn next_reading(&self) -> Result<()> {
-        let (asked_at, mut known) = (Instant::now(), self.known.subscribe());
+        let (asked_at, mut known) = (Instant::now(), self.known.clone());
         self.wanted.notify_one();
         let tried = timeout(READING_TIMEOUT, known.wait_for(|known| known.tried_at >= asked_at));
         match tried.await {
             Ok(Ok(known)) if known.read_at >= asked_at => Ok(()),
             _ => Err(Error::StoreUnavailable),
         }
-    }
-
-    async fn read(&self, store: &Store, began: Instant) -> Result<()> {
-        // Slow lists may have every reading connection, and must not hold up all other calls.
-        let snapshot = match timeout(POLL, store.snapshot()).await {
-            Ok(snapshot) => snapshot?,
-            Err(_) => store.lock(Vec::new()).await?.transaction,
-        };
-        let version = snapshot.keys_version().await?;
-        let has_changed = version != self.known.borrow().version;
-        let keys = if has_changed { Some(snapshot.api_keys().await?) } else { None };
-        let keys = keys.map(|keys| keys.into_iter().map(|key| (key.hash, Arc::new(key))).collect());
-        self.known.send_modify(|known| {
-            if let Some(keys) = keys {
-                (known.keys, known.version) = (keys, version);
-            }
-            if !known.required && !known.keys.is_empty() {
-                known.required = true;
-                info!("every call needs an API key");
-            }
-            known.read_at = began;
-        });
-        Ok(())
     }
 }
 
@@ -168,15 +134,3 @@ const MALFORMED: &str =
     "the API key is not one that `workqueue key create` printed, or not all of it";
 const UNKNOWN: &str = "this server does not know the API key";
 const REVOKED: &str = "the API key has been revoked";
-
-pub async fn keep_fresh(engine: Arc<Engine>) {
-    let keyring = &engine.keyring;
-    loop {
-        let _ = timeout(POLL, keyring.wanted.notified()).await;
-        let began = Instant::now();
-        // The store logs its own failures, and callers learn of them by `read_at`.
-        let _ = timeout(READING_TIMEOUT, keyring.read(&engine.store, began)).await;
-        keyring.known.send_modify(|known| known.tried_at = began);
-        sleep(READING_GAP).await;
-    }
-}
