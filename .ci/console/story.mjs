@@ -103,7 +103,10 @@ async function stopWhileHidden() {
 }
 
 async function correctAndRetry() {
-  await link('INV-2').click();
+  await link('Skip to the items').press('Enter');
+  // Past two ticks and the order.
+  for (let stop = 0; stop < 4; stop++) await page.keyboard.press('Tab');
+  await page.keyboard.press('Enter');
   await page.waitForURL('**/items/*');
   await field('IBAN').fill('GB29 6016');
   // The update that brings this must leave the form alone.
@@ -138,6 +141,7 @@ async function addHoldAndDownload() {
   await field('Tick all on this page').press('Space');
   await button('Hold').press('Enter');
   await see('3 items will be skipped');
+  await see('you ticked: INV-4, INV-3, INV-2, INV-1');
   await inspect(page);
   await button('Hold 1 item').click();
   await see('Held 1 item.');
@@ -146,7 +150,12 @@ async function addHoldAndDownload() {
   await page.waitForURL('**state=on-hold#items');
   const [download] = await Promise.all([page.waitForEvent('download'), button('CSV').click()]);
   assert.deepEqual(readFileSync(await download.path(), 'utf8').match(/INV-\d/g), ['INV-4']);
-  for (const path of ['rules', 'delete']) {
+  workqueue('item', 'edit', 'Invoices', 'INV-4', '--input', `{"scan":"${'0'.repeat(50_000)}"}`);
+  await link('INV-4').click();
+  await see('Exact text');
+  assert.ok((await page.evaluate(() => document.body.scrollHeight)) < 1500);
+  await inspect(page);
+  for (const path of ['rules', 'notifications', 'schedules', 'delete']) {
     await page.goto(`/queues/Invoices/${path}`);
     await inspect(page);
   }

@@ -6,7 +6,7 @@ use chrono_tz::Tz;
 pub struct Zone(pub Option<Tz>);
 
 impl Zone {
-    pub(super) fn moment(self, time: NaiveDateTime) -> MappedLocalTime<DateTime<FixedOffset>> {
+    pub fn moment(self, time: NaiveDateTime) -> MappedLocalTime<DateTime<FixedOffset>> {
         match self.0 {
             Some(zone) => time.and_local_timezone(zone).map(|time| time.fixed_offset()),
             None => time.and_local_timezone(Local).map(|time| time.fixed_offset()),

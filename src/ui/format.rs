@@ -16,8 +16,19 @@ pub fn time(time: Option<Timestamp>) -> String {
 }
 
 pub fn time_in(time: Option<Timestamp>, zone: Zone) -> String {
-    let time = time.and_then(|time| DateTime::from_timestamp(time.seconds, 0));
-    time.map(|time| zone.clock_time(time).format("%F %T").to_string()).unwrap_or_default()
+    clock(time, zone, "%F %T")
+}
+
+/// A time that daylight saving repeats is followed by its offset.
+pub fn clock(time: Option<Timestamp>, zone: Zone, pattern: &str) -> String {
+    let Some(time) = time.and_then(|time| DateTime::from_timestamp(time.seconds, 0)) else {
+        return String::new();
+    };
+    let time = zone.clock_time(time);
+    match zone.moment(time.naive_local()).single() {
+        Some(_) => time.format(pattern).to_string(),
+        None => format!("{} {}", time.format(pattern), time.offset()),
+    }
 }
 
 /// Such as 1h30m. Days are the largest unit, since months and years vary.

@@ -89,6 +89,7 @@ fn main() -> std::process::ExitCode {
         cli::watch::CASES,
         connections::CASES,
         console::actions::CASES,
+        console::entries::CASES,
         console::files::CASES,
         console::forms::CASES,
         console::pages::CASES,

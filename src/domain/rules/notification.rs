@@ -3,8 +3,6 @@ use crate::{
     proto::{self, EventType, notification::Target},
 };
 
-const DEFAULT_TYPES: [EventType; 2] = [EventType::ItemFailed, EventType::CircuitOpened];
-
 #[derive(Debug)]
 pub struct Notification {
     /// With a target, and the defaults filled in.
@@ -13,6 +11,7 @@ pub struct Notification {
 }
 
 impl Notification {
+    pub const DEFAULT_TYPES: [EventType; 2] = [EventType::ItemFailed, EventType::CircuitOpened];
     pub const DEFAULT_SUBJECT: &str = "{event} in {queue}: {name} {reference}";
     pub const DEFAULT_BODY: &str = "{event} in the queue {queue}.
 
@@ -29,7 +28,7 @@ Item id: {id}
     pub fn check(given: &proto::Notification) -> Result<Self> {
         let mut types = field::variants("event_types", &given.event_types)?;
         if types.is_empty() {
-            types = DEFAULT_TYPES.to_vec();
+            types = Self::DEFAULT_TYPES.to_vec();
         }
         let filter = EventFilter::new(&types, &field::variants("error_kinds", &given.error_kinds)?);
 

@@ -122,6 +122,45 @@ impl Form {
         is_edited
     }
 
+    /// What was typed in place of a stored text, with that text's line ends, which browsers lose.
+    pub fn typed_over(&self, name: &str, stored: &str) -> String {
+        let ends = stored.match_indices(['\r', '\n']).filter_map(|(place, end)| match end {
+            "\r" if stored[place..].starts_with("\r\n") => None,
+            "\n" if stored[..place].ends_with('\r') => Some("\r\n"),
+            end => Some(end),
+        });
+        let (ends, typed) = (Vec::from_iter(ends), self.get(name));
+        if typed == stored {
+            return stored.to_owned();
+        } else if typed.matches('\n').count() != ends.len() {
+            return typed.replace('\n', ends.first().unwrap_or(&"\n"));
+        }
+        let lines = typed.split('\n').zip(ends.into_iter().chain([""]));
+        lines.flat_map(|(line, end)| [line, end]).collect()
+    }
+
+    /// A text that was left alone keeps any spaces around it.
+    pub fn trim_into(&self, name: &str, stored: &mut String) {
+        if self.get(name) != stored {
+            self.get(name).trim().clone_into(stored);
+        }
+    }
+
+    /// A field that has one entry on each line.
+    pub fn lines(&self, name: &str) -> Vec<String> {
+        let lines = self.get(name).lines().map(str::trim);
+        lines.filter(|line| !line.is_empty()).map(str::to_owned).collect()
+    }
+
+    /// Refuses a value that may be a costly slip, but only the first time that it is sent.
+    pub fn query(&mut self, name: &str, doubt: &str) {
+        let (queried, typed) = (queried_of(name), digest(self.get(name)));
+        if self.get(&queried) != typed {
+            self.set(&queried, &typed);
+            self.refuse(name, format!("{doubt}; save again if you mean that"));
+        }
+    }
+
     /// The names of those of the stored fields that this person changed.
     pub fn edits(&mut self, stored: &[(String, String)]) -> Vec<String> {
         let edited = stored.iter().filter(|(name, value)| self.is_edited(name, value));
@@ -188,6 +227,11 @@ impl Form {
 /// The name of the hidden field that tells what this one held at first.
 pub fn memory_of(name: &str) -> String {
     format!("was.{name}")
+}
+
+/// The name of the hidden field that tells which value of this one has been queried.
+pub fn queried_of(name: &str) -> String {
+    format!("queried.{name}")
 }
 
 /// The same for a text and for what a browser sends back if it is left alone.

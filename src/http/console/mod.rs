@@ -11,6 +11,7 @@ mod search;
 mod session;
 mod show;
 mod trouble;
+mod turns;
 mod widgets;
 
 use std::{sync::Arc, time::Instant};
@@ -23,19 +24,21 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{get, post},
 };
-use tokio::sync::Semaphore;
 
 use self::{
-    pages::{act, correct, download, edit, item, queue, queues, rules, sign_in, upload},
+    pages::{act, correct, download, edit, entry, item, queue, queues, rules, sign_in, upload},
     session::Visit,
     trouble::Trouble,
+    turns::Turns,
 };
-use crate::{client::Client, engine::Engine};
+use crate::{
+    client::Client,
+    engine::Engine,
+    proto::{Notification, Schedule},
+};
 
 /// Room for the largest input or schemas, at three bytes for each of theirs.
 const MAX_FORM_BYTES: usize = 8 << 20;
-/// In each direction. A workbook takes memory, and any file takes disk and a core.
-const FILES_AT_ONCE: usize = 2;
 
 const HEADERS: [(&str, &str); 5] = [
     (
@@ -55,8 +58,8 @@ struct Console {
     /// Only to tell whose key a visitor has. All else goes through the client.
     engine: Arc<Engine>,
     client: Client,
-    uploads: Arc<Semaphore>,
-    downloads: Arc<Semaphore>,
+    uploads: Turns,
+    downloads: Turns,
 }
 
 pub fn serves(path: &str) -> bool {
@@ -65,8 +68,8 @@ pub fn serves(path: &str) -> bool {
 }
 
 pub fn routes(engine: Arc<Engine>, client: Client) -> Router {
-    let turns = || Arc::new(Semaphore::new(FILES_AT_ONCE));
-    let console = Console { engine, client, uploads: turns(), downloads: turns() };
+    let (uploads, downloads) = (Turns::new("uploads"), Turns::new("downloads"));
+    let console = Console { engine, client, uploads, downloads };
     let upload_limit = DefaultBodyLimit::max(upload::MAX_BYTES + MAX_FORM_BYTES);
     Router::new()
         .route("/", get(queues::list))
@@ -77,6 +80,8 @@ pub fn routes(engine: Arc<Engine>, client: Client) -> Router {
         .route("/queues/{queue}/upload", get(upload::show).post(upload::run).layer(upload_limit))
         .route("/queues/{queue}/download", post(download::run))
         .route("/queues/{queue}/rules", get(rules::show).post(rules::save))
+        .route("/queues/{queue}/notifications", entry::route::<Notification>())
+        .route("/queues/{queue}/schedules", entry::route::<Schedule>())
         .route("/queues/{queue}/pause", post(queue::pause))
         .route("/queues/{queue}/delete", get(queues::ask_to_delete).post(queues::delete))
         .route("/queues/{queue}/items/{item}", get(item::show).post(correct::run))

@@ -9,11 +9,16 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
+use super::form::Form;
+
 /// An object with more is shown as text.
 const MAX_MEMBERS: usize = 200;
 /// Indenting can make a text many times longer.
 const MAX_INDENTED_BYTES: usize = 64 << 10;
 const MAX_INDENT: usize = 12;
+/// A text with more of either scrolls, so that what follows it stays in reach.
+const LONG_BYTES: usize = 2000;
+const LONG_LINES: usize = 30;
 
 /// One key of a JSON object.
 pub struct Member<'a> {
@@ -24,12 +29,7 @@ pub struct Member<'a> {
 }
 
 impl Member<'_> {
-    /// If it is a string that a one-line field can hold.
-    pub fn line(&self) -> Option<String> {
-        self.string().filter(|text| !text.contains(char::is_control))
-    }
-
-    fn string(&self) -> Option<String> {
+    pub fn string(&self) -> Option<String> {
         serde_json::from_str(self.json).ok()
     }
 }
@@ -67,18 +67,34 @@ pub fn members(payload: &str) -> Option<Vec<Member<'_>>> {
     (are_labels && !entries.is_empty()).then(|| members().collect())
 }
 
+/// The letters of a JSON text but the space between its tokens, and whether each follows a
+/// string's opening quote.
+fn letters(json: &str) -> impl Iterator<Item = (char, bool)> {
+    let (mut in_string, mut escaped) = (false, false);
+    json.chars().filter_map(move |letter| {
+        let is_quoted = in_string;
+        in_string ^= letter == '"' && !escaped;
+        escaped = is_quoted && !escaped && letter == '\\';
+        (is_quoted || !letter.is_ascii_whitespace()).then_some((letter, is_quoted))
+    })
+}
+
+pub fn on_one_line(json: &RawValue) -> String {
+    letters(json.get()).map(|(letter, _)| letter).collect()
+}
+
+pub fn parse(json: &str) -> serde_json::Result<&RawValue> {
+    serde_json::from_str(json)
+}
+
 /// Changes only the space between the tokens, and leaves alone what is not JSON.
 pub fn indented(json: &str) -> String {
-    if json.len() > MAX_INDENTED_BYTES || serde_json::from_str::<&RawValue>(json).is_err() {
+    if json.len() > MAX_INDENTED_BYTES || parse(json).is_err() {
         return json.to_owned();
     }
-    let (mut text, mut depth) = (String::new(), 0_usize);
-    let (mut in_string, mut escaped, mut previous) = (false, false, ' ');
-    for letter in json.chars() {
-        if in_string {
-            (in_string, escaped) = (escaped || letter != '"', !escaped && letter == '\\');
-            text.push(letter);
-        } else if !letter.is_ascii_whitespace() {
+    let (mut text, mut depth, mut previous) = (String::new(), 0_usize, ' ');
+    for (letter, is_quoted) in letters(json) {
+        if !is_quoted {
             let (opened, closes) = ("[{".contains(previous), "]}".contains(letter));
             depth = depth + usize::from(opened) - usize::from(closes);
             if opened != closes || previous == ',' {
@@ -87,11 +103,21 @@ pub fn indented(json: &str) -> String {
             } else if previous == ':' {
                 text.push(' ');
             }
-            text.push(letter);
-            (in_string, previous) = (letter == '"', letter);
+            previous = letter;
         }
+        text.push(letter);
     }
     text
+}
+
+/// A whole input as it was edited in the field of that name.
+pub fn edited(form: &mut Form, name: &str, stored: &str) -> String {
+    let typed = form.typed_over(name, stored);
+    let was_json = stored.trim_start().starts_with(['{', '[']) && parse(stored).is_ok();
+    if let Some(error) = parse(&typed).err().filter(|_| was_json) {
+        form.query(name, &format!("this is no longer JSON: {error}"));
+    }
+    typed
 }
 
 pub fn view(payload: &str) -> Markup {
@@ -105,8 +131,11 @@ pub fn view(payload: &str) -> Markup {
                 dt { (member.key) }
                 dd {
                     @match member.string() {
-                        Some(text) => (text),
-                        None => code { (indented(member.json)) },
+                        Some(text) => (bounded(&text, html! { (text) })),
+                        None => {
+                            @let json = indented(member.json);
+                            (bounded(&json, html! { code { (json) } }))
+                        },
                     }
                 }
             }
@@ -121,7 +150,12 @@ pub fn exact(payload: &str) -> Markup {
 
 /// A browser drops the first line end.
 fn block(text: &str) -> Markup {
-    html! { pre { "\n" (text) } }
+    bounded(text, html! { pre { "\n" (text) } })
+}
+
+fn bounded(text: &str, shown: Markup) -> Markup {
+    let is_long = text.len() > LONG_BYTES || text.lines().count() > LONG_LINES;
+    html! { @if is_long { .long tabindex="0" { (shown) } } @else { (shown) } }
 }
 
 #[cfg(test)]

@@ -45,6 +45,11 @@ pub fn filter(form: &mut Form, visit: &Visit) -> Option<ItemFilter> {
     // A pasted reference often has a space at its end.
     let prefix = form.get("reference-prefix").trim().to_owned();
     form.set("reference-prefix", &prefix);
+    for (_, value) in form.values.iter_mut().filter(|(name, _)| name == "field") {
+        if let Some((path, wanted)) = value.split_once(" = ") {
+            *value = format!("{path}={wanted}");
+        }
+    }
     form.values.retain(|(_, value)| !value.is_empty());
     form.read_as::<FilterArgs>(FilterArgs::in_zone(visit.zone())).map(|it| it.to_filter())
 }

@@ -2,7 +2,6 @@
 
 use std::time::{Duration, SystemTime};
 
-use chrono::{DateTime, Datelike, Utc};
 use clap::ValueEnum;
 use maud::{Markup, html};
 use prost_types::Timestamp;
@@ -10,7 +9,7 @@ use prost_types::Timestamp;
 use crate::{
     files::Zone,
     proto::{ErrorKind, Item, ItemState, Queue, QueueStats, ReviewStatus, SlaStatus},
-    ui::words::word,
+    ui::{format::clock, words::word},
 };
 
 /// Such as 12,345.
@@ -42,14 +41,10 @@ pub fn longest_wait(stats: &QueueStats) -> Option<String> {
     Some(roughly(since.elapsed().unwrap_or_default()))
 }
 
-pub fn clock(time: Option<Timestamp>, zone: Zone, pattern: &str) -> String {
-    let time = time.and_then(|time| DateTime::from_timestamp(time.seconds, 0));
-    time.map(|time| zone.clock_time(time).format(pattern).to_string()).unwrap_or_default()
-}
-
 /// To the minute, and without this year.
 pub fn short_time(time: Option<Timestamp>, zone: Zone) -> String {
-    let is_this_year = clock(time, zone, "%Y").parse() == Ok(Utc::now().year());
+    let this_year = clock(Some(SystemTime::now().into()), zone, "%Y");
+    let is_this_year = clock(time, zone, "%Y").get(..4) == this_year.get(..4);
     clock(time, zone, if is_this_year { "%-d %b %H:%M" } else { "%-d %b %Y %H:%M" })
 }
 

@@ -59,14 +59,17 @@ impl From<std::io::Error> for Trouble {
 
 impl IntoResponse for Trouble {
     fn into_response(self) -> Response {
+        let is_passing =
+            matches!(self.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
         let title = match self.status {
             StatusCode::NOT_FOUND => "Not found",
             StatusCode::FORBIDDEN => "Not allowed",
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => "Try again shortly",
+            _ if is_passing => "Try again shortly",
             _ => "That did not work",
         };
         let content = html! {
             p.alert role="alert" { (sentence(&self.message)) }
+            @if is_passing { p { "Reload this page to try again, with all that you had typed." } }
             p { a href="/" { "Go to the queues" } }
         };
         Page::narrow(title, content).status(self.status).into_response()

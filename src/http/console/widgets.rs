@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::{
-    form::{Form, memory_of},
+    form::{Form, memory_of, queried_of},
     paths,
     show::sentence,
 };
@@ -107,7 +107,7 @@ impl<'a> Field<'a> {
     }
 
     fn around(&self, control: Markup) -> Markup {
-        let memory = memory_of(self.name);
+        let companions = [memory_of(self.name), queried_of(self.name)];
         html! {
             .field {
                 label for=(self.id()) { (self.label) }
@@ -118,7 +118,7 @@ impl<'a> Field<'a> {
                         @if !self.hint.is_empty() { p { (self.hint) } }
                     }
                 }
-                (self.form.hidden(|name| name == memory))
+                (self.form.hidden(|name| companions.iter().any(|own| own == name)))
             }
         }
     }

@@ -5,7 +5,9 @@ use super::*;
 cases! {
     each_action_changes_the_ticked_items_only_once_confirmed,
     all_matches_leaves_alone_what_arrives_after_the_count,
+    all_matches_leaves_alone_what_finishes_after_the_count,
     a_count_that_has_grown_is_shown_again,
+    the_question_names_the_ticked_and_the_skipped @ sqlite,
     a_selection_that_cannot_be_read_changes_nothing,
     a_correction_changes_only_the_edited_bytes_and_retries,
     a_refused_correction_keeps_what_was_typed,
@@ -46,6 +48,7 @@ async fn all_matches_leaves_alone_what_arrives_after_the_count(w: &World) {
     q.create(tagged()).await;
     let list = b.get(&path_of(&q, "?tag=eu")).await;
     let question = b.press(&list, "Cancel", &[("deed", "cancel"), ("scope", "matches")]).await;
+    question.says(200, "Also take items that workers are processing");
     question.says(200, "Tag: eu").says(200, "1 item will be skipped: The item is being processed");
     w.advance(1);
     q.create(tagged()).await;
@@ -66,8 +69,38 @@ async fn a_count_that_has_grown_is_shown_again(w: &World) {
 
     let none = b.post(&path_of(&q, "/act"), &[("deed", "resume"), ("scope", "matches")]).await;
     q.act(Action::Hold, everything()).await;
-    b.press(&none, "Count again", &[]).await.says(200, "Resume 2 items?");
-    assert_eq!(q.counts().await.on_hold, 2);
+    let id = q.add("later").await.id;
+    let question = b.press(&none, "Count again", &[]).await;
+    q.act_on(Action::Hold, &id).await;
+    b.press(&question, "Resume 2 items", &[]).await.says(400, "Resume 3 items?");
+    assert_eq!(q.counts().await.on_hold, 3);
+}
+
+async fn all_matches_leaves_alone_what_finishes_after_the_count(w: &World) {
+    let b = Browser::of(w).await;
+    for (deed, state) in [("Retry", ""), ("Review", ""), ("Delete", "error")] {
+        let q = w.queue().await;
+        failed(&q, item!()).await;
+        let running = q.start(item!()).await;
+        let fields = [("deed", &*deed.to_lowercase()), ("scope", "matches"), ("state", state)];
+        let question = b.post(&path_of(&q, "/act"), &fields).await;
+        let unseen = q.report(&running, fail!(no_retry = true)).await;
+        b.press(&question, &format!("{deed} 1 item"), &[]).await.says(200, "ed 1 item.");
+        assert_eq!(q.get(&unseen.id).await, unseen);
+    }
+}
+
+async fn the_question_names_the_ticked_and_the_skipped(w: &World) {
+    let (b, q) = (Browser::of(w).await, w.queue().await);
+    let error = failed(&q, item!(reference = "INV-1")).await.id;
+    let open = q.create(item!(reference = "INV-2")).await.id;
+    q.create(item!(reference = "INV-3")).await;
+    let titles = fields_of(&b.get(&path_of(&q, "")).await.html);
+    let titles = titles.iter().map(|(name, value)| (&**name, &**value));
+    let ticks = [("deed", "cancel"), ("id", &error), ("id", &open)];
+    let question = b.post(&path_of(&q, "/act"), &Vec::from_iter(titles.chain(ticks))).await;
+    question.says(200, "ticked: INV-1 , INV-2").says(200, "INV-1 : The item is in error");
+    question.lacks("INV-3").lacks("Also take");
 }
 
 async fn a_selection_that_cannot_be_read_changes_nothing(w: &World) {
@@ -92,6 +125,13 @@ async fn a_correction_changes_only_the_edited_bytes_and_retries(w: &World) {
             &[("input.sum", "12345678901234567890.50"), ("input.iban", "SE\"45")][..],
             &*object.replace(":9", ":12345678901234567890.50").replace("\"x\"", r#""SE\"45""#),
         ),
+        (
+            object,
+            &[("input.rows", "[\r\n  1,\r\n  \"a b\"\r\n]"), ("input.p", "12")],
+            &object.replace("[1, 2.0]", r#"[1,"a b"]"#).replace(r"a\nb", "12"),
+        ),
+        (r#"{"to":"a\r\nb"}"#, &[("input.to", "a\r\nb\r\nc")], r#"{"to":"a\r\nb\r\nc"}"#),
+        ("a\r\nb\nc\rd", &[("input", "a\r\nB\r\nc\r\nd")], "a\r\nB\nc\rd"),
         (object, &[], object),
         ("\nplain\r\ntext", &[], "\nplain\r\ntext"),
         ("[1]", &[("input", "[\r\n2.50]")], "[\n2.50]"),

@@ -1,5 +1,8 @@
 //! Uploads and downloads.
 
+use axum::body::{Body, Bytes};
+use futures_util::{StreamExt, stream};
+
 use super::*;
 
 cases! {
@@ -8,6 +11,9 @@ cases! {
     a_file_with_a_bad_row_loads_nothing,
     a_file_over_the_limit_is_refused @ sqlite,
     a_download_has_the_matches,
+    a_third_download_is_refused_while_two_are_stalled @ sqlite,
+    a_third_upload_is_refused_while_two_are_stalled @ postgres,
+    an_upload_cut_short_by_overload_loads_nothing @ sqlite,
 }
 
 const LOAD: (&str, &str) = ("load", "true");
@@ -71,4 +77,51 @@ async fn a_download_has_the_matches(w: &World) {
     assert_eq!(file.headers["content-disposition"], disposition);
     assert_eq!(file.says(200, "'=1+1").says(200, "1.10").html.lines().count(), 2);
     b.press(&list, "CSV", &[("format", "exe")]).await.says(400, "must end in");
+}
+
+async fn a_third_download_is_refused_while_two_are_stalled(w: &World) {
+    let (b, q) = (Browser::of(w).await, w.queue().await);
+    // More than the sockets will buffer.
+    for _ in 0..3 {
+        q.create_all(vec![item!(input = text(MIB)); 8]).await;
+    }
+    let path = path_of(&q, "/download");
+    let unread = join_all((0..2).map(|_| b.form_call(&path, &[("format", "csv")]).send())).await;
+    let small = [("format", "csv"), ("state", "error")];
+    b.post(&path, &small).await.says(429, "busy with 2 other downloads");
+    drop(unread);
+    assert_eq!(b.post(&path, &small).await.status, 200);
+}
+
+async fn a_third_upload_is_refused_while_two_are_stalled(w: &World) {
+    let (b, q) = (Browser::of(w).await, w.queue().await);
+    w.database().stall_writes().await;
+    let files = ["A", "B", "C"].map(|reference| format!("Reference,Amount\n{reference},1\n"));
+    let uploads = files.iter().map(|file| b.upload(&q, file.as_bytes(), &[LOAD]));
+    let mut uploads = stream::FuturesUnordered::from_iter(uploads);
+    uploads.next().await.unwrap().says(429, "busy with 2 other uploads");
+    w.database().resume_writes().await;
+    while let Some(page) = uploads.next().await {
+        page.says(200, "Loaded 1 item.");
+    }
+    assert_eq!(q.items().await.len(), 2);
+}
+
+async fn an_upload_cut_short_by_overload_loads_nothing(w: &World) {
+    let (b, q) = (Browser::of(w).await, w.queue().await);
+    let endless = |_| {
+        let start = Ok::<_, std::convert::Infallible>(Bytes::from(" ".repeat(11 * MIB)));
+        let body = Body::from_stream(stream::iter([start]).chain(stream::pending()));
+        HttpCall::new(b.address, "/workqueue.v1.ItemService/CreateItems", body).send()
+    };
+    let file = format!("Reference,Text\n{}", format!("A,{}\n", text(1000)).repeat(4000));
+    let meanwhile = async {
+        eventually("the others", async || w.traffic().request_bytes == 33 * MIB).await;
+        b.upload(&q, file.as_bytes(), &[LOAD]).await.says(429, "Try again shortly");
+    };
+    tokio::select! {
+        _ = join_all((0..3).map(endless)) => panic!("an endless upload was answered"),
+        () = meanwhile => {}
+    }
+    assert_eq!(q.items().await, []);
 }

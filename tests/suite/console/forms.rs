@@ -8,6 +8,8 @@ cases! {
     a_refused_rule_is_shown_beside_its_field,
     an_item_is_added_once_however_often_its_form_is_sent,
     an_edit_leaves_the_other_fields_as_they_are,
+    an_edited_input_keeps_its_line_ends_and_is_queried_if_it_breaks,
+    a_shorter_retention_is_queried_first,
 }
 
 async fn a_queue_is_created_paused_and_deleted(w: &World) {
@@ -43,22 +45,15 @@ async fn only_the_edited_rules_change(w: &World) {
     b.press(&page, "Save rules", &[]).await.says(200, "Nothing was changed");
 
     let before = q.update("description", rules!(description = "by another")).await;
-    let changes = [
-        ("sla", ""),
-        ("ordering-skips-errors", ""),
-        ("rate-limit", "100/m"),
-        ("max-retries", "0"),
-        ("schedules", r#"[{"name": "yearly", "cron": "0 0 29 2 *"}]"#),
-    ];
+    let changes =
+        [("sla", ""), ("ordering-skips-errors", ""), ("rate-limit", "100/m"), ("max-retries", "0")];
     b.press(&page, "Save rules", &changes).await.says(200, "Saved the rules");
     let after = q.rules().await;
-    assert_eq!(each!(after.schedules, name), ["yearly"]);
     let expected = Queue {
         sla: None,
         ordering_skips_errors: false,
         rate_limit: Some(rate(100, 60, 3)),
         retry_policy: before.retry_policy.map(|it| RetryPolicy { max_retries: Some(0), ..it }),
-        schedules: after.schedules.clone(),
         version: before.version + 1,
         ..before
     };
@@ -77,8 +72,6 @@ async fn a_refused_rule_is_shown_beside_its_field(w: &World) {
         ("lease", "8d", "Must"),
         ("max-retries", "-1", "whole number"),
         ("input-schema", "{", "Must be JSON"),
-        ("schedules", "[{\"nam\": 1}]", "nam"),
-        ("schedules", r#"[{"name": "a", "cron": "never"}]"#, "never"),
     ] {
         b.press(&page, "Save rules", &[(name, typed)]).await.refuses(name, typed, words);
     }
@@ -111,6 +104,7 @@ async fn an_edit_leaves_the_other_fields_as_they_are(w: &World) {
         .create(item!(input = "a\r\n\0", due_time = repeated_hour, defer_time = w.after(DAY)))
         .await;
     let form = b.get(&path_of(&q, &format!("/items/{}/edit", item.id))).await;
+    assert_eq!(form.value("due_time"), "2099-10-25 02:30:00 +02:00");
     b.press(&form, "Save", &[("expire_time", "x")]).await.refuses("expire_time", "x", "Write it");
     b.press(&form, "Save", &[("name", "Rent"), ("defer_time", "")]).await.says(200, "Saved");
     let after = q.get(&item.id).await;
@@ -118,4 +112,30 @@ async fn an_edit_leaves_the_other_fields_as_they_are(w: &World) {
         after,
         Item { name: "Rent".into(), defer_time: None, version: after.version, ..item }
     );
+}
+
+async fn an_edited_input_keeps_its_line_ends_and_is_queried_if_it_breaks(w: &World) {
+    let (b, q) = (Browser::of(w).await, w.queue().await);
+    let item = q.create(item!(input = "{\r\n\"sum\": 1.10}")).await;
+    let form = b.get(&path_of(&q, &format!("/items/{}/edit", item.id))).await;
+    let broken = "{\r\n\"sum\": 1,20}";
+    let form = b.press(&form, "Save", &[("input", broken)]).await;
+    form.refuses("input", broken, "no longer JSON");
+    assert_eq!(q.get(&item.id).await, item);
+    b.press(&form, "Save", &[]).await.says(200, "Saved");
+    assert_eq!(q.get(&item.id).await.input, broken);
+}
+
+async fn a_shorter_retention_is_queried_first(w: &World) {
+    let (b, q) = (Browser::of(w).await, w.queue().await);
+    let (mut page, before) = (b.get(&path_of(&q, "/rules")).await, q.rules().await);
+    for (typed, words) in [("6m", "over 6 min ago"), ("183d", "over 183 days ago")] {
+        page = b.press(&page, "Save rules", &[("keep-processed", typed)]).await;
+        page.refuses("keep-processed", typed, words);
+        assert_eq!(q.rules().await, before);
+    }
+    b.press(&page, "Save rules", &[]).await.says(200, "Saved");
+    assert_eq!(q.rules().await.retention.unwrap().processed, Some(secs(183 * DAY)));
+    let page = b.get(&path_of(&q, "/rules")).await;
+    b.press(&page, "Save rules", &[("keep-processed", "400d")]).await.says(200, "Saved");
 }

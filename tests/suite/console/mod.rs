@@ -1,6 +1,7 @@
 //! The web console, over HTTP. `.ci/check-console` covers what needs a real browser.
 
 pub mod actions;
+pub mod entries;
 pub mod files;
 pub mod forms;
 pub mod pages;

@@ -36,7 +36,9 @@ async fn the_first_page_shows_an_open_circuit_and_leads_to_every_queue(w: &World
     join_all((0..50).map(|_| w.queue())).await;
     w.queue_with(rules!(name = "Refunds", circuit_breaker = breaker(1))).await.add_in(Error).await;
     let first = b.get("/").await;
-    b.get(&first.lacks("Refunds").link("Next")).await.says(200, "Refunds Circuit open");
+    let second = b.get(&first.lacks("Refunds").link("Next")).await;
+    let page = b.get(&second.says(200, "Refunds Circuit open").link("Refunds")).await;
+    page.says(200, "Workers get one item every 1h");
 }
 
 async fn a_queue_of_any_name_is_reached_by_its_link(w: &World) {
@@ -65,6 +67,7 @@ async fn filters_in_the_url_pick_the_items(w: &World) {
         ("reference-prefix=INV+", vec![&one]),
         ("reference=--INV-2", vec![&two]),
         ("field=to.land%3DSE", vec![&one]),
+        ("field=to.land+%3D+SE", vec![&one]),
         ("tag=eu&tag=big", vec![&two]),
         ("tag=eu&tag=small", vec![]),
         ("created-before=2h", vec![]),
@@ -98,6 +101,7 @@ async fn an_item_shows_its_payloads_exactly_and_its_history(w: &World) {
     let failure =
         Failure { code: "E503".into(), message: "no answer".into(), ..failure(ItException) };
     q.report(&q.take_with(dequeue!(worker = "robot-1")).await, fail!(failure = failure)).await;
+    b.get(&path_of(&q, "")).await.says(200, "Queued E503: no answer");
     q.work(complete!(output = "[0.10]", notes = "posted twice?")).await;
 
     let page = b.get(&path_of(&q, &format!("/items/{id}"))).await;

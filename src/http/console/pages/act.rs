@@ -1,29 +1,26 @@
 //! An action on the ticked items or on all matches: first the count, then the change.
 
+use std::{
+    cmp::{max_by_key, min_by_key},
+    time::SystemTime,
+};
+
 use axum::{Extension, extract::Path, http::StatusCode, response::IntoResponse};
 use maud::{Markup, html};
 use prost_types::Timestamp;
 use tonic::Status;
 
+use super::question;
 use crate::{
     domain::Permission,
     http::console::{
-        Answer, Visit,
-        form::Form,
-        layout::Page,
-        paths,
-        search::{self, is_filter},
-        session::done,
-        show,
-        trouble::Trouble,
+        Answer, Visit, form::Form, paths, search, session::done, show, trouble::Trouble,
     },
     proto::{
-        ChangeReport, ItemOrder, ItemSelection, ListItemsRequest, Queue, Review, ReviewStatus,
+        ChangeReport, ItemFilter, ItemOrder, ItemSelection, ItemState, ListItemsRequest, Queue,
+        Review, ReviewStatus, TimeRange,
     },
-    ui::{
-        actions::{Deed, skipped_by_reason},
-        queues,
-    },
+    ui::{actions::Deed, queues},
 };
 
 pub const DEEDS: [&str; 7] = ["retry", "hold", "resume", "complete", "cancel", "review", "delete"];
@@ -76,13 +73,7 @@ pub async fn run(
     if form.get("scope") == "matches" {
         let filter = search::filter(&mut form, &visit);
         let mut filter = filter.ok_or_else(|| malformed("the filters cannot be read"))?;
-        let end = match form.get("until").parse() {
-            Ok(end) => end,
-            Err(_) => after_newest(&visit, &queue).await?,
-        };
-        form.set("until", &end.to_string());
-        let ends = &mut filter.created.get_or_insert_default().end_time;
-        *ends = ends.iter().copied().chain([end]).min_by_key(|it| (it.seconds, it.nanos));
+        fix_in_time(&visit, &queue, &deed, &mut filter, &mut form).await?;
         selection.filter = Some(filter);
     } else if form.has("id") {
         selection.ids = form.all("id").map(str::to_owned).collect();
@@ -101,16 +92,51 @@ pub async fn run(
     // After a count of 0, the button only counts again.
     let seen = form.get("seen").parse().unwrap_or(0);
     if seen > 0 && form.is_sound() {
-        if trial.changed <= seen || !deed.is_destructive(selection.revoke_leases) {
+        // A hold is for stopping things in a hurry, and is undone by resuming.
+        if trial.changed <= seen || matches!(deed, Deed::Hold) && !selection.revoke_leases {
             let report = deed.call(&visit.client, selection).await?;
             return Ok(done(&back(&queue, &form, &deed), outcome(&deed, &report)));
         }
         form.refuse("", "there are more items now, so nothing was done; check the new count");
     }
-    Ok(question(&visit, &queue, &deed, form, &trial).into_response())
+    Ok(question::page(&visit, &queue, &deed, form, &trial).into_response())
 }
 
-/// By the store's own clock. Items that arrive after the count was seen are left alone.
+/// Leaves out the items that arrive or finish after the count, which nobody has seen. Without
+/// this, the count of a busy queue would grow each time and could never be confirmed.
+async fn fix_in_time(
+    visit: &Visit,
+    queue: &Queue,
+    deed: &Deed,
+    filter: &mut ItemFilter,
+    form: &mut Form,
+) -> Result<(), Status> {
+    let key = |time: &Timestamp| (time.seconds, time.nanos);
+    let is_counted = form.get("seen").parse().is_ok_and(|seen: i64| seen > 0);
+    let mut fix = |name, range: &mut Option<TimeRange>, now| {
+        let counted = form.get(name).parse().ok().filter(|_| is_counted).unwrap_or(now);
+        let range = range.get_or_insert_default();
+        let end = min_by_key(counted, range.end_time.unwrap_or(counted), key);
+        range.end_time = Some(end);
+        form.set(name, &end.to_string());
+    };
+    let is_finished = |state| matches!(state, ItemState::Processed | ItemState::Error);
+    let takes_only_finished = matches!(deed, Deed::Retry { .. } | Deed::Review(_))
+        || filter.finished.is_some()
+        || !filter.error_kinds.is_empty()
+        || !filter.review_statuses.is_empty()
+        || !filter.states.is_empty() && filter.states().all(is_finished);
+
+    let newest = after_newest(visit, queue).await?;
+    fix("until.created", &mut filter.created, newest);
+    if takes_only_finished {
+        let now = max_by_key(SystemTime::now().into(), newest, key);
+        fix("until.finished", &mut filter.finished, now);
+    }
+    Ok(())
+}
+
+/// By the store's own clock.
 async fn after_newest(visit: &Visit, queue: &Queue) -> Result<Timestamp, Status> {
     let request = ListItemsRequest {
         queue: queue.id.clone(),
@@ -124,16 +150,12 @@ async fn after_newest(visit: &Visit, queue: &Queue) -> Result<Timestamp, Status>
     Ok(Timestamp { nanos: time.nanos + 1000, ..time }.normalized())
 }
 
-fn origin(queue: &Queue, form: &Form) -> String {
-    paths::on_this_site(form.get("back")).map_or_else(|| paths::queue(queue), str::to_owned)
-}
-
 /// A deleted item has no page to go back to.
 fn back(queue: &Queue, form: &Form, deed: &Deed) -> String {
-    if matches!(deed, Deed::Delete) && form.has("title") {
+    if matches!(deed, Deed::Delete) && form.has("alone") {
         return paths::queue(queue);
     }
-    origin(queue, form)
+    question::origin(queue, form)
 }
 
 fn outcome(deed: &Deed, report: &ChangeReport) -> String {
@@ -142,107 +164,4 @@ fn outcome(deed: &Deed, report: &ChangeReport) -> String {
         text += &format!(" Skipped {}.", show::count(report.skipped));
     }
     text
-}
-
-fn meaning(deed: &Deed) -> &'static str {
-    match deed {
-        Deed::Hold => "No worker gets an item on hold, until someone resumes it.",
-        Deed::Resume => "A resumed item is queued again, in its old place.",
-        Deed::Retry { .. } => {
-            "A worker does the work again, with fresh retries. Make sure that it is still needed."
-        }
-        Deed::Complete => "Use this when a person has done the work. No worker will do it.",
-        Deed::Cancel => "The work will not be done. A cancelled item can be retried later.",
-        Deed::Review(_) => {
-            "This records who is looking into an error. A resolved item needs nothing more."
-        }
-        Deed::Delete => "The history goes too. This cannot be undone.",
-    }
-}
-
-fn question(
-    visit: &Visit,
-    queue: &Queue,
-    deed: &Deed,
-    mut form: Form,
-    trial: &ChangeReport,
-) -> Page {
-    if !form.has("seen") {
-        form.set("status", "in-review");
-        form.set("reviewer", visit.caller.name().map_or("", |name| name));
-    }
-    let action = format!("{} {}", show::label(deed.verbs().0), show::items(trial.changed));
-    let is_carried = |name: &str| {
-        is_filter(name) || matches!(name, "deed" | "scope" | "id" | "until" | "back" | "title")
-    };
-    let content = html! {
-        form.card.stack method="post" action={ "/queues/" (queue.id) "/act" } {
-            (form.alert())
-            (form.hidden(is_carried))
-            input type="hidden" name="seen" value=(trial.changed);
-            (scope(&form))
-            p { (meaning(deed)) }
-            (skipped(trial))
-            @if let Deed::Review(_) = deed {
-                (form.field("status", "Review").choice(show::options::<ReviewStatus>(None)))
-                (form.field("reviewer", "Reviewer").text())
-            }
-            (form.field("notes", "Why").hint("Optional. It goes into each item's history.").text())
-            @match deed {
-                Deed::Retry { .. } => {
-                    (form.field("on-hold", "Put on hold first, to be edited").tick())
-                    @if trial.skipped > 0 || form.has("processed") {
-                        (form.field("processed", "Run processed items again too").tick())
-                    }
-                },
-                Deed::Resume | Deed::Review(_) => {},
-                _ => @if trial.skipped > 0 || form.has("revoke") {
-                    (form.field("revoke", "Also take items that workers are processing").tick())
-                },
-            }
-            .buttons {
-                @if trial.changed == 0 { button { "Count again" } } @else {
-                    button class=(if matches!(deed, Deed::Delete) { "danger" } else { "primary" }) {
-                        (action)
-                    }
-                }
-                a href=(origin(queue, &form)) { "Go back" }
-            }
-        }
-    };
-    let title = match trial.changed {
-        0 => format!("Nothing to {}", deed.verbs().0),
-        _ => format!("{action}?"),
-    };
-    Page::narrow(&title, content).under_queue(queue).status(form.status())
-}
-
-fn scope(form: &Form) -> Markup {
-    let conditions = Vec::from_iter(search::conditions(form));
-    html! {
-        @if form.has("title") { p { b { (form.get("title")) } } }
-        @else if form.get("scope") != "matches" {
-            p { b { "From the " (show::items(form.all("id").count() as i64)) " that you ticked." } }
-        }
-        @else if conditions.is_empty() { p { b { "From every item in the queue." } } }
-        @else {
-            p { b { "From all items that match:" } }
-            ul { @for (.., text) in conditions { li { (text) } } }
-        }
-    }
-}
-
-fn skipped(trial: &ChangeReport) -> Markup {
-    html! {
-        @if trial.skipped > 0 {
-            .aside {
-                p { (show::items(trial.skipped)) " will be skipped:" }
-                ul {
-                    @for reason in skipped_by_reason(trial).keys() {
-                        li { (show::sentence(reason)) }
-                    }
-                }
-            }
-        }
-    }
 }

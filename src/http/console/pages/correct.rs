@@ -2,7 +2,6 @@
 
 use axum::{Extension, extract::Path, response::IntoResponse};
 use maud::{Markup, html};
-use serde_json::value::RawValue;
 
 use super::item;
 use crate::{
@@ -28,7 +27,7 @@ fn name_of(member: &Member) -> String {
 
 /// A string without its quotes, and anything else as JSON.
 fn text_of(member: &Member) -> String {
-    member.line().unwrap_or_else(|| payload::indented(member.json))
+    member.string().unwrap_or_else(|| payload::indented(member.json))
 }
 
 fn stored(item: &Item) -> Vec<(String, String)> {
@@ -76,21 +75,33 @@ pub fn view(queue: &Queue, item: &Item, form: &Form) -> Markup {
 fn corrected(item: &Item, form: &mut Form) -> String {
     let mut input = item.input.clone();
     let Some(members) = payload::members(&item.input) else {
-        return if form.is_edited("input", &input) { form.get("input").to_owned() } else { input };
+        let is_edited = form.is_edited("input", &input);
+        return if is_edited { payload::edited(form, "input", &input) } else { input };
     };
     for member in members.iter().rev() {
         let name = name_of(member);
         if !form.is_edited(&name, &text_of(member)) {
             continue;
         }
-        let typed = form.get(&name);
-        if member.line().is_some() {
-            input.replace_range(member.place.clone(), &serde_json::json!(typed).to_string());
-        } else if let Ok(json) = serde_json::from_str::<&RawValue>(typed) {
-            input.replace_range(member.place.clone(), json.get());
-        } else {
-            form.refuse(&name, "write a number like 1234.50, a \"text\" in quotes, or other JSON");
-        }
+        let typed = form.typed_over(&name, &member.string().unwrap_or(member.json.to_owned()));
+        let json = match (member.string(), payload::parse(&typed)) {
+            (Some(_), _) => serde_json::json!(typed).to_string(),
+            (None, Ok(json)) if member.json.contains('\n') => json.get().to_owned(),
+            // It was indented only to be read.
+            (None, Ok(json)) => payload::on_one_line(json),
+            (None, Err(error)) if member.json.starts_with(['{', '[']) => {
+                form.refuse(&name, format!("must be JSON: {error}"));
+                continue;
+            }
+            (None, Err(_)) => {
+                form.refuse(
+                    &name,
+                    "write a number like 1234.50, true, false or a \"text\" in quotes",
+                );
+                continue;
+            }
+        };
+        input.replace_range(member.place.clone(), &json);
     }
     input
 }

@@ -37,7 +37,7 @@ pub async fn run(
         .ok_or_else(|| Trouble::new(StatusCode::BAD_REQUEST, "the filters cannot be read"))?;
     let export = Export { zone: visit.zone(), client: visit.client, queue: queue.id, filter };
 
-    let turn = console.downloads.acquire_owned().await;
+    let turn = console.downloads.take().await?;
     let mut file = spawn_blocking(tempfile::tempfile).await.map_err(anyhow::Error::from)??;
     let too_large = CancellationToken::new();
     let watch_size = |_| {

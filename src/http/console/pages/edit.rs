@@ -8,7 +8,7 @@ use super::item;
 use crate::{
     domain::Permission,
     files::Zone,
-    http::console::{Answer, Visit, form::Form, layout::Page, paths, session::done, show},
+    http::console::{Answer, Visit, form::Form, layout::Page, paths, payload, session::done, show},
     proto::{CreateItemRequest, Item, NewItem, Queue},
     ui::{format, items, queues, values},
 };
@@ -46,9 +46,8 @@ fn stored(item: &Item, zone: Zone) -> Vec<(String, String)> {
 }
 
 fn read(form: &mut Form, zone: Zone) -> NewItem {
-    let tags = form.get("tags").lines().map(str::trim).filter(|tag| !tag.is_empty());
     NewItem {
-        tags: tags.map(str::to_owned).collect(),
+        tags: form.lines("tags"),
         id: form.get("id").to_owned(),
         name: form.get("name").trim().to_owned(),
         reference: form.get("reference").trim().to_owned(),
@@ -75,7 +74,7 @@ fn fields(visit: &Visit, form: &Form) -> Markup {
             (form.field("expire_time", "Expires").text())
         }
         p.note {
-            "Write a time like 2031-03-04, 2031-03-04 08:00, or 2h from now. The zone is "
+            "Write 2031-03-04, 2031-03-04 08:00, or 2h for two hours from now. The zone is "
             (visit.time_zone.name()) "."
         }
         .grid {
@@ -182,9 +181,13 @@ pub async fn save(
     // A time that was left alone may be one that daylight saving repeats.
     let mut edits = form.clone();
     edits.values.retain(|(name, _)| edited.contains(name));
-    let NewItem { name, input, priority, tags, defer_time, due_time, expire_time, notes, .. } =
+    let NewItem { name, priority, tags, defer_time, due_time, expire_time, notes, .. } =
         read(&mut edits, visit.zone());
     let mut form = edits.with_values(form.values);
+    let input = match edited.iter().any(|name| name == "input") {
+        true => payload::edited(&mut form, "input", &item.input),
+        false => String::new(),
+    };
     let path = paths::item(&queue, &item.id);
     if edited.is_empty() {
         return Ok(done(&path, "Nothing was changed."));

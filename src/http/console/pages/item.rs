@@ -3,7 +3,7 @@
 use axum::{Extension, extract::Path};
 use maud::{Markup, html};
 
-use super::{act, correct, timeline};
+use super::{act, correct, question, timeline};
 use crate::{
     domain::Permission,
     http::console::{
@@ -102,7 +102,8 @@ fn heading(visit: &Visit, queue: &Queue, item: &Item) -> Markup {
             @if visit.may(Permission::ChangeItems) {
                 form.buttons method="post" action={ (paths::queue(queue)) "/act" } {
                     input type="hidden" name="id" value=(item.id);
-                    input type="hidden" name="title" value=(title);
+                    input type="hidden" name=(question::title_of(&item.id)) value=(title);
+                    input type="hidden" name="alone" value="true";
                     input type="hidden" name="back" value=(path);
                     (act::buttons(visit, deeds))
                     @if can_edit { a.button href={ (path) "/edit" } { "Edit" } }

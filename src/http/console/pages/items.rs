@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use tonic::{Code, Status};
 
-use super::{act, overview};
+use super::{act, overview, question};
 use crate::{
     domain::Permission,
     http::console::{
@@ -25,6 +25,7 @@ const PAGE_SIZE: i32 = 50;
 /// A longer search is left to the first live update, so that the page shows at once.
 const FIRST_LOOK: prost_types::Duration = prost_types::Duration { seconds: 0, nanos: 40_000_000 };
 const PAGES_KEPT: usize = 20;
+const TITLE_CHARS: usize = 80;
 const REMARK_CHARS: usize = 120;
 const FORMATS: [(&str, &str); 3] = [("xlsx", "Excel"), ("csv", "CSV"), ("jsonl", "JSON Lines")];
 
@@ -150,11 +151,15 @@ fn row(visit: &Visit, queue: &Queue, item: &Item) -> Markup {
             @if visit.may(Permission::ChangeItems) {
                 td.ticks {
                     input type="checkbox" form="act" name="id" value=(item.id) aria-label=(title);
+                    input type="hidden" form="act" name=(question::title_of(&item.id))
+                        value=(show::shortened(&title, TITLE_CHARS));
                 }
             }
             th scope="row" {
-                a href=(paths::item(queue, &item.id)) { bdi { (title) } }
-                @if item.name != title { " " bdi.name { (item.name) } }
+                a href=(paths::item(queue, &item.id)) { bdi { (show::shortened(&title, TITLE_CHARS)) } }
+                @if item.name != title {
+                    " " bdi.name { (show::shortened(&item.name, TITLE_CHARS)) }
+                }
             }
             td.state { (show::state(item)) }
             td.remark { (show::shortened(&remark(visit, item), REMARK_CHARS)) }
@@ -178,6 +183,7 @@ fn remark(visit: &Visit, item: &Item) -> String {
             let time = show::short_time(deferred, visit.zone());
             format::join([format!("Not before {time}"), failure.unwrap_or_default()], " · ")
         }
+        (ItemState::Queued, Some(failure)) if item.retry_count > 0 => failure,
         (ItemState::Error, Some(failure)) => failure,
         _ => show::shortened(&item.notes, REMARK_CHARS),
     }

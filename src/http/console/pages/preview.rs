@@ -156,7 +156,7 @@ fn columns(form: &Form, plan: &Plan) -> Markup {
 }
 
 fn cells(visit: &Visit, item: &NewItem) -> Vec<(String, String)> {
-    let time = |time| show::clock(time, visit.zone(), "%-d %b %Y %H:%M");
+    let time = |time| format::clock(time, visit.zone(), "%-d %b %Y %H:%M");
     let members = payload::members(&item.input);
     let own = [
         ("Reference", item.reference.clone()),
@@ -175,10 +175,9 @@ fn cells(visit: &Visit, item: &NewItem) -> Vec<(String, String)> {
         ("Input", if members.is_some() { String::new() } else { item.input.clone() }),
     ];
     let own = own.into_iter().filter(|(_, text)| !text.is_empty());
-    let input = members
-        .into_iter()
-        .flatten()
-        .map(|it| (format!("Input: {}", it.key), it.line().unwrap_or_else(|| it.json.to_owned())));
+    let input = members.into_iter().flatten().map(|it| {
+        (format!("Input: {}", it.key), it.string().unwrap_or_else(|| it.json.to_owned()))
+    });
     own.map(|(name, text)| (name.to_owned(), text)).chain(input).collect()
 }
 

@@ -16,7 +16,7 @@ use crate::{
         show,
     },
     proto::{Queue, QueueStats},
-    ui::queues,
+    ui::{format, queues},
 };
 
 pub async fn show(
@@ -33,7 +33,9 @@ pub async fn show(
     };
     let search = Search { queue: &queue, form: &form };
     let content = html! {
+        a.skip href="#list" { "Skip to the items" }
         (heading(&visit, &queue, &stats))
+        #circuit data-live { @if stats.circuit_open { (open_circuit(&search)) } }
         (overview::view(&visit, &search, &stats, &batches))
         (items::view(&visit, &search, &stats, found.as_ref()))
     };
@@ -63,6 +65,22 @@ fn heading(visit: &Visit, queue: &Queue, stats: &QueueStats) -> Markup {
                     a.button.primary href={ (path) "/upload" } { "Upload file" }
                 }
             }
+        }
+    }
+}
+
+fn open_circuit(search: &Search) -> Markup {
+    let breaker = search.queue.circuit_breaker.unwrap_or_default();
+    let failed: &[_] = match search.queue.retry_policy.and_then(|it| it.max_retries) {
+        Some(0) => &[("state", "error")],
+        _ => &[("state", "queued"), ("order", "oldest")],
+    };
+    html! {
+        p.alert {
+            (show::items(breaker.failures.into())) " failed in a row, so a system may be down. "
+            "Workers get one item every " (format::duration(breaker.probe_interval))
+            ", until one succeeds. "
+            a href=(search.only(failed)) { "See the items" }
         }
     }
 }

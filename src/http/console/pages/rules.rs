@@ -2,13 +2,12 @@
 
 use axum::{Extension, extract::Path, response::IntoResponse};
 use maud::{Markup, html};
-use prost::Name;
-use serde_json::{Value, json};
 
+use super::entry;
 use crate::{
     domain::Permission,
-    http::console::{Answer, Visit, form::Form, layout::Page, paths, payload, session::done, show},
-    proto::{self, Queue, QueueStats, UniqueReferences, json::reflect},
+    http::console::{Answer, Visit, form::Form, layout::Page, paths, session::done, show},
+    proto::{Notification, Queue, QueueStats, Schedule, UniqueReferences},
     ui::{
         queues,
         rules::{GivenRules, Kind, RULES, Rule, flag_for, in_force},
@@ -23,11 +22,6 @@ const GROUPS: [(&str, &str); 6] = [
     ("sla", "Deadlines"),
     ("max-processing", "Limits"),
     ("keep-processed", "How long things are kept"),
-];
-/// The rules that are lists, each with an example.
-const LISTS: [(&str, &str); 2] = [
-    ("notifications", r#"[{"name": "failures", "email": {"to": ["payables@example.com"]}}]"#),
-    ("schedules", r#"[{"name": "nightly", "cron": "0 2 * * *", "timeZone": "Europe/Paris"}]"#),
 ];
 
 fn rule(flag: &str) -> &'static Rule {
@@ -63,17 +57,9 @@ pub fn read(form: &mut Form, flags: &[&str]) -> GivenRules {
 }
 
 fn stored(queue: &Queue) -> Vec<(String, String)> {
-    fn list(messages: &[impl Name]) -> String {
-        let json = serde_json::to_string(&Vec::from_iter(messages.iter().map(reflect)));
-        json.ok()
-            .filter(|_| !messages.is_empty())
-            .map_or(String::new(), |it| payload::indented(&it))
-    }
     let set = in_force(queue);
     let value = |rule: &Rule| set.iter().find(|(flag, _)| flag == rule.flag).cloned();
-    let rules = RULES.iter().map(|rule| value(rule).unwrap_or((rule.flag.into(), String::new())));
-    let lists = [list(&queue.notifications), list(&queue.schedules)];
-    rules.chain(LISTS.map(|(name, _)| name.to_owned()).into_iter().zip(lists)).collect()
+    RULES.iter().map(|rule| value(rule).unwrap_or((rule.flag.into(), String::new()))).collect()
 }
 
 pub async fn show(Extension(visit): Extension<Visit>, Path(name): Path<String>) -> Answer {
@@ -88,22 +74,16 @@ async fn page(visit: &Visit, queue: &Queue, form: &Form) -> Answer {
         .rules {
             h1 { "Rules" }
             (standing(visit, queue, &stats))
+            .grid.entries {
+                (entry::list::<Notification>(visit, queue))
+                (entry::list::<Schedule>(visit, queue))
+            }
             form method="post" action={ (path) "/rules" } {
                 (form.alert())
                 @for (first, title) in GROUPS {
                     fieldset.card disabled[!may_change] {
                         legend { (title) }
                         .grid { @for flag in group(first) { (field(form, flag)) } }
-                    }
-                }
-                fieldset.card disabled[!may_change] {
-                    legend { "Notifications and schedules" }
-                    .grid {
-                        @for (name, example) in LISTS {
-                            (form.field(name, &show::label(name))
-                                .hint(&format!("A JSON list, such as {example}"))
-                                .lines(4))
-                        }
                     }
                 }
                 @if may_change {
@@ -147,10 +127,19 @@ fn standing(visit: &Visit, queue: &Queue, stats: &QueueStats) -> Markup {
     }
 }
 
-fn read_list(name: &str, text: &str) -> Result<Queue, String> {
-    let list: Value =
-        serde_json::from_str(text).map_err(|error| format!("must be JSON: {error}"))?;
-    proto::json::read(json!({ name: list })).map_err(|fault| fault.to_string())
+/// Six months is easily written 6m, and what is removed cannot be brought back.
+fn query_shorter_retention(stored: &Queue, wanted: &Queue, form: &mut Form) {
+    let [old, new] = [stored, wanted].map(|queue| queue.retention.unwrap_or_default());
+    for (flag, items, old, new) in [
+        ("keep-processed", "processed items", old.processed, new.processed),
+        ("keep-errors", "items in error", old.error, new.error),
+    ] {
+        let shorter = new.filter(|new| old.is_none_or(|old| new.seconds < old.seconds));
+        if let Some(span) = shorter.and_then(|span| span.try_into().ok()) {
+            let span = show::roughly(span);
+            form.query(flag, &format!("this deletes all {items} that finished over {span} ago"));
+        }
+    }
 }
 
 pub async fn save(
@@ -165,25 +154,13 @@ pub async fn save(
     }
     let given = read(&mut form, &Vec::from_iter(edited.iter().map(String::as_str)));
     let blank = Vec::from_iter(edited.iter().filter(|it| form.get(it).trim().is_empty()).cloned());
-    let mut mask = given.mask(&blank)?;
-    let [notifying, scheduled] = LISTS.map(|(name, _)| {
-        mask.extend(edited.iter().find(|it| *it == name).cloned());
-        form.read(name, |text| read_list(name, text)).unwrap_or_default()
-    });
+    let given_queue = given.to_queue().map_err(anyhow::Error::from)?;
+    let wanted = Queue { id: queue.id.clone(), version: queue.version, ..given_queue };
+    query_shorter_retention(&queue, &wanted, &mut form);
     if form.is_sound() {
-        let wanted = Queue {
-            id: queue.id.clone(),
-            version: queue.version,
-            notifications: notifying.notifications,
-            schedules: scheduled.schedules,
-            ..given.to_queue().map_err(anyhow::Error::from)?
-        };
-        match queues::update(&visit.client, wanted, mask).await {
+        match queues::update(&visit.client, wanted, given.mask(&blank)?).await {
             Ok(_) => return Ok(done(&paths::queue(&queue), "Saved the rules.")),
-            Err(status) => form.refuse_as(status, |path| {
-                let mut lists = LISTS.into_iter().map(|(name, _)| name);
-                flag_for(path).or_else(|| lists.find(|it| path.starts_with(&format!("queue.{it}"))))
-            }),
+            Err(status) => form.refuse_as(status, flag_for),
         }
     }
     page(&visit, &queue, &form).await

@@ -94,7 +94,7 @@ pub async fn run(
     }
     let mut outcome = Outcome::default();
     if let Some(args) = form.read_as::<ImportArgs>(flags()) {
-        let turn = console.uploads.acquire_owned().await;
+        let turn = console.uploads.take().await?;
         let (client, id, load) = (visit.client.clone(), queue.id.clone(), form.has("load"));
         // In a task of its own, so that a closed tab does not leave half a file loaded.
         let task = tokio::spawn(async move {
