@@ -131,6 +131,7 @@ async function addHoldAndDownload() {
   await page.goto('/queues/Invoices/add');
   await inspect(page);
   await field('Reference').fill('INV-4');
+  await field('Input').fill('{"Supplier": "Contoso"}');
   await button('Add item').click();
   await link('Edit').click();
   await button('Save').waitFor();

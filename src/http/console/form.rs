@@ -235,7 +235,7 @@ pub fn queried_of(name: &str) -> String {
 }
 
 /// The same for a text and for what a browser sends back if it is left alone.
-fn digest(text: &str) -> String {
+pub fn digest(text: &str) -> String {
     let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\0', "\u{fffd}");
     format!("{:x}", xxh3_64(text.as_bytes()))
 }

@@ -9,12 +9,14 @@ cases! {
     an_item_is_added_once_however_often_its_form_is_sent,
     an_edit_leaves_the_other_fields_as_they_are,
     an_edited_input_keeps_its_line_ends_and_is_queried_if_it_breaks,
+    an_input_is_edited_by_key_beside_someone_else,
     a_shorter_retention_is_queried_first,
 }
 
 async fn a_queue_is_created_paused_and_deleted(w: &World) {
     let b = Browser::of(w).await;
     let form = b.get("/new-queue").await;
+    form.says(200, "No: a reference may be repeated");
     let page = b.press(&form, "Create queue", &[("name", "Invoices"), ("sla", "4h")]).await;
     page.says(200, "This queue has no items yet");
     let q = TestQueue::named(&w.api().await, "Invoices");
@@ -118,12 +120,30 @@ async fn an_edited_input_keeps_its_line_ends_and_is_queried_if_it_breaks(w: &Wor
     let (b, q) = (Browser::of(w).await, w.queue().await);
     let item = q.create(item!(input = "{\r\n\"sum\": 1.10}")).await;
     let form = b.get(&path_of(&q, &format!("/items/{}/edit", item.id))).await;
+    let form = b.get(&form.link("Edit as text")).await;
     let broken = "{\r\n\"sum\": 1,20}";
     let form = b.press(&form, "Save", &[("input", broken)]).await;
     form.refuses("input", broken, "no longer JSON");
     assert_eq!(q.get(&item.id).await, item);
     b.press(&form, "Save", &[]).await.says(200, "Saved");
     assert_eq!(q.get(&item.id).await.input, broken);
+}
+
+async fn an_input_is_edited_by_key_beside_someone_else(w: &World) {
+    let rules = rules!(input_schema = schema(r#"{"properties": {"sum": {"maximum": 100}}}"#));
+    let (b, q) = (Browser::of(w).await, w.queue_with(rules).await);
+    let id = q.create(item!(input = r#"{"to":"A", "sum":1.10}"#)).await.id;
+    let form = b.get(&path_of(&q, &format!("/items/{id}/edit"))).await;
+    b.press(&form, "Save", &[("input.sum", "101")]).await.refuses("input.sum", "101", "maximum");
+    q.edit(&id, "input", edit!(input = r#"{"to":"B", "sum":1.10}"#)).await;
+    b.press(&form, "Save", &[("input.to", "C")]).await.refuses("input.to", "C", "meanwhile");
+    b.press(&form, "Save", &[("input.sum", "2.50")]).await.says(200, "Saved");
+    assert_eq!(q.get(&id).await.input, r#"{"to":"B", "sum":2.50}"#);
+
+    q.edit(&id, "input", edit!(input = r#"{"to":"A","new":"x"}"#)).await;
+    let form = b.press(&form, "Save", &[("input.to", "D")]).await;
+    b.press(form.says(400, "changed the input's keys"), "Save", &[]).await.says(200, "Saved");
+    assert_eq!(q.get(&id).await.input, r#"{"to":"D","new":"x"}"#);
 }
 
 async fn a_shorter_retention_is_queried_first(w: &World) {

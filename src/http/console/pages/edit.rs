@@ -4,11 +4,18 @@ use axum::{Extension, extract::Path, response::IntoResponse};
 use maud::{Markup, html};
 use uuid::Uuid;
 
-use super::item;
+use super::{input, item};
 use crate::{
     domain::Permission,
     files::Zone,
-    http::console::{Answer, Visit, form::Form, layout::Page, paths, payload, session::done, show},
+    http::console::{
+        Answer, Visit,
+        form::{Form, digest},
+        layout::Page,
+        paths, payload,
+        session::done,
+        show,
+    },
     proto::{CreateItemRequest, Item, NewItem, Queue},
     ui::{format, items, queues, values},
 };
@@ -34,7 +41,6 @@ fn field_for(path: &str) -> Option<&'static str> {
 fn stored(item: &Item, zone: Zone) -> Vec<(String, String)> {
     let fields = [
         ("name", item.name.clone()),
-        ("input", item.input.clone()),
         ("priority", format::priority(item.priority)),
         ("tags", item.tags.join("\n")),
         ("defer_time", format::time_in(item.defer_time, zone)),
@@ -43,6 +49,37 @@ fn stored(item: &Item, zone: Zone) -> Vec<(String, String)> {
         ("notes", String::new()),
     ];
     fields.map(|(name, value)| (name.to_owned(), value)).into()
+}
+
+/// The input is edited key by key, unless someone asks for its whole text.
+fn is_by_key(item: &Item, form: &Form) -> bool {
+    form.get("as") != "text" && payload::members(&item.input).is_some()
+}
+
+fn stored_input(item: &Item, form: &Form) -> Vec<(String, String)> {
+    if is_by_key(item, form) {
+        input::stored(item)
+    } else {
+        vec![("input".into(), item.input.clone())]
+    }
+}
+
+/// Tells whether a form still has the fields that the input calls for.
+fn shape(input: &[(String, String)]) -> String {
+    digest(&Vec::from_iter(input.iter().map(|(name, _)| name.as_str())).join("\n"))
+}
+
+fn edited_input(item: &Item, form: &mut Form) -> String {
+    let stored = stored_input(item, form);
+    if form.get("shape") != shape(&stored) {
+        form.catch_up(&stored);
+        form.refuse("", "someone changed the input's keys meanwhile; check it, and save again");
+    } else if is_by_key(item, form) {
+        return input::edited(item, form);
+    } else if form.is_edited("input", &item.input) {
+        return payload::edited(form, "input", &item.input);
+    }
+    item.input.clone()
 }
 
 fn read(form: &mut Form, zone: Zone) -> NewItem {
@@ -62,12 +99,16 @@ fn read(form: &mut Form, zone: Zone) -> NewItem {
     }
 }
 
-fn fields(visit: &Visit, form: &Form) -> Markup {
+fn whole_input(form: &Form) -> Markup {
+    form.field("input", "Input")
+        .placeholder(r#"{"Supplier": "Contoso", "Amount": 120.50}"#)
+        .lines(6)
+}
+
+fn fields(visit: &Visit, form: &Form, input: Markup) -> Markup {
     html! {
         (form.field("name", "Name").hint("A label for people.").text())
-        (form.field("input", "Input")
-            .placeholder(r#"{"Supplier": "Contoso", "Amount": 120.50}"#)
-            .lines(6))
+        (input)
         .grid {
             (form.field("defer_time", "Not before").text())
             (form.field("due_time", "Due").text())
@@ -104,7 +145,7 @@ fn new_page(visit: &Visit, queue: &Queue, form: &Form) -> Page {
             (form.field("reference", "Reference")
                 .hint("Your own key for it, such as an invoice number.")
                 .text())
-            (fields(visit, form))
+            (fields(visit, form, whole_input(form)))
             (form.field("ordering_key", "Ordering key")
                 .hint("Items with the same key run one at a time, oldest first.")
                 .text())
@@ -152,18 +193,35 @@ pub async fn add(
 pub async fn show(
     Extension(visit): Extension<Visit>,
     Path(names): Path<(String, String)>,
+    given: Form,
 ) -> Answer<Page> {
     visit.require(Permission::ChangeItems)?;
     let (queue, item) = item::find(&visit, &names).await?;
-    Ok(edit_page(&visit, &queue, &item, &Form::showing(&stored(&item, visit.zone()))))
+    let mut form =
+        Form::showing(&[stored(&item, visit.zone()), stored_input(&item, &given)].concat());
+    form.set("as", given.get("as"));
+    Ok(edit_page(&visit, &queue, &item, &form))
 }
 
 fn edit_page(visit: &Visit, queue: &Queue, item: &Item, form: &Form) -> Page {
     let path = paths::item(queue, &item.id);
+    let input = html! {
+        @if is_by_key(item, form) {
+            fieldset.keys {
+                legend { "Input" }
+                .stack.correction {
+                    (input::fields(item, form))
+                    .buttons { a href={ (path) "/edit?as=text" } { "Edit as text" } }
+                }
+            }
+        } @else { (whole_input(form)) }
+    };
     let content = html! {
         form.card.stack method="post" action={ (path) "/edit" } {
             (form.alert())
-            (fields(visit, form))
+            (form.hidden(|name| name == "as"))
+            input type="hidden" name="shape" value=(shape(&stored_input(item, form)));
+            (fields(visit, form, input))
             .buttons { button.primary { "Save" } a href=(path) { "Go back" } }
         }
     };
@@ -177,19 +235,17 @@ pub async fn save(
     mut form: Form,
 ) -> Answer {
     let (queue, item) = item::find(&visit, &names).await?;
-    let edited = form.edits(&stored(&item, visit.zone()));
+    let mut edited = form.edits(&stored(&item, visit.zone()));
     // A time that was left alone may be one that daylight saving repeats.
     let mut edits = form.clone();
     edits.values.retain(|(name, _)| edited.contains(name));
     let NewItem { name, priority, tags, defer_time, due_time, expire_time, notes, .. } =
         read(&mut edits, visit.zone());
     let mut form = edits.with_values(form.values);
-    let input = match edited.iter().any(|name| name == "input") {
-        true => payload::edited(&mut form, "input", &item.input),
-        false => String::new(),
-    };
+    let input = edited_input(&item, &mut form);
+    edited.extend((input != item.input).then(|| "input".to_owned()));
     let path = paths::item(&queue, &item.id);
-    if edited.is_empty() {
+    if edited.is_empty() && form.is_sound() {
         return Ok(done(&path, "Nothing was changed."));
     } else if form.is_sound() {
         let wanted = Item {
@@ -205,6 +261,13 @@ pub async fn save(
         };
         match items::update(&visit.client, wanted, edited).await {
             Ok(_) => return Ok(done(&path, "Saved the changes.")),
+            Err(status) if is_by_key(&item, &form) => {
+                let key = input::at_fault(&item, &status);
+                form.refuse_as(status, |path| match path {
+                    "item.input" => key.as_deref(),
+                    _ => field_for(path),
+                });
+            }
             Err(status) => form.refuse_as(status, field_for),
         }
     }

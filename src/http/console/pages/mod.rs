@@ -5,6 +5,7 @@ pub mod correct;
 pub mod download;
 pub mod edit;
 pub mod entry;
+mod input;
 pub mod item;
 mod items;
 mod notification;

@@ -1,6 +1,7 @@
 //! A queue's rules.
 
 use axum::{Extension, extract::Path, response::IntoResponse};
+use clap::ValueEnum;
 use maud::{Markup, html};
 
 use super::entry;
@@ -11,6 +12,7 @@ use crate::{
     ui::{
         queues,
         rules::{GivenRules, Kind, RULES, Rule, flag_for, in_force},
+        words::word,
     },
 };
 
@@ -44,9 +46,21 @@ pub fn field(form: &Form, flag: &str) -> Markup {
         Kind::Switch => field.tick(),
         Kind::Schema => field.lines(4),
         Kind::Text => field.lines(2),
-        Kind::Uniqueness => field.choice(show::options::<UniqueReferences>(None)),
+        Kind::Uniqueness => {
+            field.hint("").choice(UniqueReferences::value_variants().iter().map(uniqueness))
+        }
         _ => field.placeholder(default).text(),
     }
+}
+
+/// "Never" alone could be read as never repeating.
+fn uniqueness(when: &UniqueReferences) -> (String, &'static str) {
+    let label = match when {
+        UniqueReferences::Always => "Yes: no two items have the same reference",
+        UniqueReferences::WhileOpen => "Only among unfinished items",
+        _ => "No: a reference may be repeated",
+    };
+    (word(*when), label)
 }
 
 /// Those of the rules that are not blank.
