@@ -53,7 +53,11 @@ pub struct Locked {
 impl Store {
     /// Opens and migrates a file or a `postgres://` URL, for a server. No error repeats a password.
     pub async fn open(database: &str, clock_offset: ClockOffset) -> anyhow::Result<Self> {
-        Self::connect(database, Purpose::Serve, clock_offset).await?.migrated().await
+        let store = Self::connect(database, Purpose::Serve, clock_offset).await?.migrated().await?;
+        if let Kind::Sqlite(database) = &store.kind {
+            database.reset_wal().await?;
+        }
+        Ok(store)
     }
 
     pub async fn migrated(self) -> anyhow::Result<Self> {

@@ -16,6 +16,7 @@ cases! {
     a_write_lock_held_too_long_is_refused_until_it_goes @ sqlite,
     the_wal_is_bounded_and_freed_space_is_used_again @ sqlite,
     the_wal_shrinks_after_another_programs_long_read @ sqlite,
+    a_restart_after_a_kill_empties_the_wal @ sqlite,
 }
 
 /// docs/configuration.md states it.
@@ -104,4 +105,14 @@ async fn the_wal_shrinks_after_another_programs_long_read(w: &World) {
         size(w, "-wal") <= WAL_LIMIT / 2
     })
     .await;
+}
+
+/// So that on a full disk it is the WAL that lacks room, and the answer is a definite STORE_FULL.
+async fn a_restart_after_a_kill_empties_the_wal(w: &World) {
+    let server = Process::start(&mut serve(&w.database().location())).await;
+    add_large_items(&TestQueue::create_on(server.api.clone(), rules!(name = "large")).await).await;
+    server.kill().await;
+    assert!(size(w, "-wal") > 8 * MIB);
+    assert_eq!(TestQueue::named(&w.api().await, "large").counts().await.queued, 8);
+    assert!(size(w, "-wal") < MIB);
 }

@@ -129,7 +129,7 @@ impl Keyring {
 }
 
 const MISSING: &str =
-    "this server needs an API key (\"authorization: Bearer KEY\"), and none was sent";
+    "this server needs an API key (\"authorization: Bearer KEY\"), and none was sent in that form";
 const MALFORMED: &str =
     "the API key is not one that `workqueue key create` printed, or not all of it";
 const UNKNOWN: &str = "this server does not know the API key";

@@ -66,8 +66,15 @@ impl Pool {
     }
 
     pub async fn begin(&self) -> Result<Transaction, Cause> {
-        let watched = self.watched();
-        Ok(Transaction { db: watched.run(watched.connections.begin()).await?, watched })
+        // Connections die together, and one that was used a moment ago is not tested.
+        let mut spare_tries = self.0.size;
+        loop {
+            let watched = self.watched();
+            match watched.run(watched.connections.begin()).await {
+                Err(Cause::Postgres(DbErr::Query(_))) if spare_tries > 0 => spare_tries -= 1,
+                begun => return Ok(Transaction { db: begun?, watched }),
+            }
+        }
     }
 
     /// Outside any transaction.

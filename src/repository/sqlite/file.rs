@@ -39,7 +39,9 @@ impl DatabaseFile {
         match lock.try_lock() {
             Ok(()) => Ok(Self { path, lock: Some(lock) }),
             Err(TryLockError::WouldBlock) => {
-                bail!("another workqueue server is using it; several replicas need PostgreSQL")
+                bail!(
+                    "another workqueue server is using it; stop that one, or use PostgreSQL for several"
+                )
             }
             Err(TryLockError::Error(error)) => Err(error).context("cannot lock it"),
         }

@@ -88,28 +88,41 @@ impl Database {
         self.file.release();
     }
 
+    /// After a crash the WAL keeps its room, but its index does not. On a full disk a commit
+    /// would then be written and fail all the same, which leaves its outcome unknown.
+    pub async fn reset_wal(&self) -> Result<(), Cause> {
+        self.empty_wal(&self.writer.take().await?).await;
+        Ok(())
+    }
+
     /// The WAL resets only at a moment when nobody reads it, and busy readers leave none.
     async fn bound_wal(&self, writer: &Lent) {
-        let wal_bytes = || fs::metadata(&self.wal).map_or(0, |wal| wal.len());
-        let bytes = wal_bytes();
+        let bytes = self.wal_bytes();
         if bytes <= WAL_BYTES {
-            return self.stuck_wal_bytes.store(0, Relaxed);
+            self.stuck_wal_bytes.store(0, Relaxed);
+        } else if bytes > self.stuck_wal_bytes.load(Relaxed) + WAL_BYTES {
+            self.empty_wal(writer).await;
+            self.stuck_wal_bytes.store(self.wal_bytes(), Relaxed);
+            if self.wal_bytes() > 0 {
+                warn!("the WAL has {} MiB, and grows while another program reads", bytes >> 20);
+            }
         }
-        if bytes <= self.stuck_wal_bytes.load(Relaxed) + WAL_BYTES {
-            return;
-        }
+    }
+
+    async fn empty_wal(&self, writer: &Lent) {
         let _no_readers = timeout(BUSY_TIMEOUT, self.readers.hold_all()).await;
         let emptied = writer.run(|connection| {
             connection.busy_timeout(WAIT_FOR_OTHERS)?;
             let emptied = connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
             connection.busy_timeout(BUSY_TIMEOUT).and(emptied)
         });
-        match emptied.await {
-            Ok(()) if wal_bytes() == 0 => return,
-            Ok(()) => warn!("the WAL has {} MiB, and grows while a program reads", bytes >> 20),
-            Err(cause) => warn!("cannot empty the WAL: {cause}"),
+        if let Err(cause) = emptied.await {
+            warn!("cannot empty the WAL: {cause}");
         }
-        self.stuck_wal_bytes.store(bytes, Relaxed);
+    }
+
+    fn wal_bytes(&self) -> u64 {
+        fs::metadata(&self.wal).map_or(0, |wal| wal.len())
     }
 }
 
