@@ -79,7 +79,7 @@ enum Shape {
     Reads,
     /// Large, while 1,000 watchers read nothing
     Watchers,
-    /// Small, batches, huge and reads at once, with those watchers
+    /// Small, batches, huge and reads in equal shares of the load, with those watchers
     Mixed,
 }
 
@@ -271,9 +271,11 @@ async fn measure(args: &Args, shape: Shape) -> Result<bool> {
     let (server, address, channel) = start(&args.binary, database).await?;
     let leases = prepare(&channel).await?;
     let connections = try_join_all((0..CONNECTIONS).map(|_| connect(address, 1 << 20))).await?;
-    let mut calls = Vec::new();
-    for call in Call::all_of(shape) {
-        calls.push((capacity(&call, &connections).await, call));
+    let (mut calls, kinds) = (Vec::new(), Call::all_of(shape));
+    // Each kind could fill the server alone, so in a mix it has only its share.
+    let share = 1.0 / kinds.len() as f64;
+    for call in kinds {
+        calls.push((share * capacity(&call, &connections).await, call));
     }
 
     let watch = Call::new("Watch", WatchRequest { queue: QUEUE.into(), ..Default::default() });

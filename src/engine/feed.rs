@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use foldhash::HashMap;
-use tokio::sync::{Mutex, Semaphore, watch};
+use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, watch};
 
 use super::{Engine, Room, Share, shared::Shared};
 use crate::{
@@ -18,13 +18,15 @@ const MAX_SHARED_BYTES: usize = 4 << 20;
 const MAX_SHARED_PAGES: usize = 64;
 /// Of all queues together. Past it, each watcher reads for itself.
 const ALL_SHARED_BYTES: usize = 32 << 20;
-const PAGES_READ_AT_ONCE: usize = 8;
+/// Of all pages: those that are shared, being read, or waiting for room among the replies.
+const ALL_PAGE_BYTES: usize = 48 << 20;
+const LARGEST_PAGE_BYTES: u32 = 4 << 20;
 
 /// The queues that anyone here is watching or waiting on.
 pub struct Feeds {
     followed: Shared<QueueKey, Feed>,
     shared_pages: Room,
-    reading: Semaphore,
+    page_bytes: Arc<Semaphore>,
 }
 
 impl Default for Feeds {
@@ -32,7 +34,7 @@ impl Default for Feeds {
         Self {
             followed: Shared::default(),
             shared_pages: Room::new(ALL_SHARED_BYTES),
-            reading: Semaphore::new(PAGES_READ_AT_ONCE),
+            page_bytes: Arc::new(Semaphore::new(ALL_PAGE_BYTES)),
         }
     }
 }
@@ -59,6 +61,7 @@ pub struct Page {
     pub to: Cursor,
     pub reaches_head: bool,
     pub bytes: usize,
+    _room: Option<OwnedSemaphorePermit>,
 }
 
 /// An event with its item, if that still exists.
@@ -106,10 +109,13 @@ impl Reader {
         if let Some((page, _)) = recent.iter().rev().find(|(page, _)| page.goes_on_from(cursor)) {
             return Ok(Arc::clone(page));
         }
-        let read = async || {
-            let _turn = engine.feeds.reading.acquire().await;
+        let read = async || -> Result<Page> {
+            let room = Arc::clone(&engine.feeds.page_bytes).acquire_many_owned(LARGEST_PAGE_BYTES);
+            let mut room = room.await.expect("it is never closed");
             engine.unsent.until_room().await;
-            Page::read(&engine.store, queue, self.types, cursor, MAX_PAGE_EVENTS).await
+            let page =
+                Page::read(&engine.store, queue, self.types, cursor, MAX_PAGE_EVENTS).await?;
+            Ok(Page { _room: room.split(page.bytes.min(room.num_permits())), ..page })
         };
         let lagging = recent.back().is_some_and(|(last, _)| cursor.position() < last.to.position());
         if lagging {
@@ -172,7 +178,15 @@ impl Page {
         let to = if is_cut { places[..events.len()].last() } else { ends.last() };
         let marks = [from].iter().chain(&ends).map(|cursor| cursor.mark).collect();
         let reaches_head = replay.reaches_head && !is_cut;
-        Ok(Self { from, marks, events, to: to.copied().unwrap_or(from), reaches_head, bytes })
+        Ok(Self {
+            from,
+            marks,
+            events,
+            to: to.copied().unwrap_or(from),
+            reaches_head,
+            bytes,
+            _room: None,
+        })
     }
 }
 

@@ -39,20 +39,16 @@ impl Room {
 
     pub fn take(&self, amount: usize) -> Result<Share> {
         let share = self.empty_share();
-        share.grow(amount).map(|()| share)
+        share.grow_to(amount).map(|()| share)
     }
 }
 
 impl Share {
-    /// Whether it could grow by this much now.
-    pub fn check(&self, more: usize) -> Result<()> {
-        self.used_with(self.room.used(), more).map(drop).ok_or(Error::Overloaded)
-    }
-
-    /// A share that cannot grow is given up at once, which lets its rivals finish.
-    pub fn grow(&self, more: usize) -> Result<()> {
-        if self.room.used.fetch_update(Relaxed, Relaxed, |used| self.used_with(used, more)).is_err()
-        {
+    /// It never shrinks. One that cannot grow is given up at once, which lets its rivals finish.
+    pub fn grow_to(&self, amount: usize) -> Result<()> {
+        let more = amount.saturating_sub(self.amount.load(Relaxed));
+        let grown = |used| self.used_with(used, more);
+        if more > 0 && self.room.used.fetch_update(Relaxed, Relaxed, grown).is_err() {
             self.give_up();
             return Err(Error::Overloaded);
         }

@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 
 use crate::domain::{Error, Result};
 
-const FULL: usize = 64 << 20;
+const FULL: usize = 48 << 20;
 const HIGH: usize = FULL / 2;
 
 #[derive(Default)]

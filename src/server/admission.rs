@@ -90,7 +90,7 @@ impl Admission {
             connections: Room::new(connections),
             unsent,
             // A client may watch health on each of its connections.
-            calls: [connections + calls, calls, dequeues, watchers, calls, calls].map(Room::new),
+            calls: [connections + calls, dequeues, dequeues, watchers, calls, calls].map(Room::new),
             requests: Room::new(REQUEST_BYTES),
             workers_requests: Room::new(WORKERS_REQUEST_BYTES),
             reads: Line::new(READS_AT_ONCE),

@@ -12,8 +12,9 @@ pub struct Limits {
     pub connections: usize,
     /// Each of these three is of calls at once.
     pub watchers: usize,
+    /// Outcomes have as many again.
     pub dequeues: usize,
-    /// Reads, outcomes and other writes each have this many.
+    /// Reads and other writes each have this many, which is more than one connection carries.
     pub calls: usize,
     /// For the TLS handshake and a first request's headers. On HTTP/1, for later headers too.
     pub opening: Duration,
@@ -29,7 +30,7 @@ impl Default for Limits {
             connections: 10_000,
             watchers: 10_000,
             dequeues: 10_000,
-            calls: 5000,
+            calls: 2500,
             opening: Duration::from_secs(30),
             upload: Duration::from_secs(120),
             keepalive: Duration::from_secs(20),

@@ -41,7 +41,7 @@ use super::{
 };
 use crate::http::OverTls;
 
-const MAX_STREAMS: u32 = 4096;
+const MAX_STREAMS: u32 = 2048;
 const MAX_HEADER_BYTES: u32 = 64 << 10;
 /// A stream is asked for its next message once it has less than this to send.
 const SEND_BUFFER_BYTES: usize = 128 << 10;

@@ -5,6 +5,7 @@ mod exposure;
 mod gauges;
 mod limits;
 mod listener;
+mod memory;
 mod paced;
 mod reply;
 mod routes;
@@ -83,6 +84,7 @@ pub struct Server {
 impl Server {
     /// Returns once the store is migrated and calls are being served.
     pub async fn start(settings: Settings) -> anyhow::Result<Self> {
+        memory::avoid_huge_pages();
         let couriers = Couriers {
             mailer: Mailer::new(settings.smtp_url.as_deref(), settings.mail_from.as_deref())?,
             webhooks: Webhooks::new(&settings.webhook_allow, settings.webhook_secret.as_deref())?,
@@ -109,6 +111,8 @@ impl Server {
             Arc::new(Monitor::new(Arc::clone(&engine), readiness, traffic, settings.tracer));
 
         let stopping = CancellationToken::new();
+        let sparing = memory::spare_under_strain(Arc::clone(&engine.unsent));
+        tokio::spawn(stopping.clone().run_until_cancelled_owned(sparing));
         let gateway = Gateway::new(routes, Arc::clone(&engine), Arc::clone(&monitor), address);
         let manner = if tls.is_some() { " with TLS" } else { "" };
         let serving = tokio::spawn(listener::serve(

@@ -29,7 +29,6 @@ const DISCARDED: (usize, Duration) = (2 << 20, Duration::from_secs(10));
 pub struct Upload {
     /// `None` once it is refused as overloaded.
     body: Option<Incoming>,
-    /// Bytes are charged as they come, so that a request that stalls holds no more than it sent.
     share: Arc<Share>,
     is_call: bool,
     is_grpc: bool,
@@ -69,29 +68,27 @@ impl Upload {
         tokio::spawn(timeout(time, async move { while let Some(Ok(_)) = rest.frame().await {} }));
     }
 
-    /// Refuses by what gRPC's prefix or Content-Length says is to come, without waiting for it.
-    fn check_ahead(&self) -> Result<()> {
+    /// Takes room for all that gRPC's prefix or Content-Length says is to come. tonic allocates
+    /// that at once, and a call that is refused half-way has been read in vain.
+    fn take_room(&mut self) -> Result<()> {
         let [_, length @ ..] = self.prefix;
-        let (size, to_come) = if self.is_grpc {
-            let size = u32::from_be_bytes(length) as usize;
-            (size, size.saturating_sub(self.received))
+        let size = if self.is_grpc {
+            u32::from_be_bytes(length) as usize
         } else {
-            let to_come = self.size_hint().lower().min(u32::MAX.into()) as usize;
-            (self.received + to_come, to_come)
+            self.received + self.size_hint().lower().min(u32::MAX.into()) as usize
         };
         if self.is_call && size > MAX_REQUEST_BYTES {
             let problem = "may be at most 16 MiB; send fewer items in each call";
             return Err(Error::invalid("request", problem));
         }
-        if self.is_call && to_come > 0 { self.share.check(to_come) } else { Ok(()) }
+        self.share.grow_to(if self.is_call { size.max(self.received) } else { self.received })
     }
 
     fn count(&mut self, data: &[u8]) -> Result<()> {
         let unfilled = self.prefix.iter_mut().skip(self.received);
         unfilled.zip(data).for_each(|(place, byte)| *place = *byte);
         self.received += data.len();
-        self.share.grow(data.len())?;
-        self.check_ahead()
+        self.take_room()
     }
 
     fn heed(&mut self, verdict: Result<()>) -> Result<()> {
@@ -111,7 +108,7 @@ impl HttpBody for Upload {
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
         if self.received == 0 {
-            let verdict = self.check_ahead();
+            let verdict = self.take_room();
             self.heed(verdict)?;
         }
         let body = self.body.as_mut().ok_or(Error::Overloaded)?;

@@ -24,7 +24,7 @@ cases! {
 }
 
 /// The most that may be unsent, with the replies that were being made as it filled.
-const UNSENT_BYTES: usize = (64 + 32) * MIB;
+const UNSENT_BYTES: usize = (48 + 32) * MIB;
 
 #[track_caller]
 fn overloaded<T>(reply: Reply<T>) {
@@ -159,7 +159,7 @@ async fn replies_that_nobody_reads_are_bounded_and_then_dropped(w: &World) {
     })
     .await;
     assert!(replies.iter().all(Result::is_err));
-    assert!((32 * MIB..UNSENT_BYTES).contains(&most), "{most}");
+    assert!((24 * MIB..UNSENT_BYTES).contains(&most), "{most}");
     eventually("its memory", async || w.traffic().unsent_bytes == 0).await;
     assert_eq!(q.items().await.len(), 3);
 }
@@ -184,6 +184,6 @@ async fn watchers_that_stop_reading_are_cut_off_only_when_memory_is_short(w: &Wo
         w.traffic().watchers == 0
     };
     eventually("the crowd to be cut off", cut_off).await;
-    assert!((32 * MIB..UNSENT_BYTES).contains(&most), "{most}");
+    assert!((24 * MIB..UNSENT_BYTES).contains(&most), "{most}");
     assert_eq!(q.watch(from_start()).await.read(6).await.len(), 6);
 }
