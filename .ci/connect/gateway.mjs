@@ -82,10 +82,8 @@ for (const httpVersion of /** @type {const} */ (['1.1', '2'])) {
 
     it('streams Watch, resumes it, and ends it with an error', async () => {
       const queue = await newQueue();
-      const stop = new AbortController();
       /** @param {string} cursor */
-      const watch = (cursor) =>
-        items.watch({ queue, cursor }, { signal: stop.signal })[Symbol.asyncIterator]();
+      const watch = (cursor) => items.watch({ queue, cursor })[Symbol.asyncIterator]();
 
       const stream = watch('');
       assert.deepEqual((await stream.next()).value.events, []);
@@ -104,7 +102,9 @@ for (const httpVersion of /** @type {const} */ (['1.1', '2'])) {
         code: Code.NotFound,
         reason: 'QUEUE_NOT_FOUND',
       });
-      stop.abort();
+      // A stream with unread messages keeps Node.js running, even once it is aborted.
+      assert.equal((await stream.next()).value.events[0].item.reference, 'INV-2');
+      assert.equal((await refusal(stream.next())).reason, 'QUEUE_NOT_FOUND');
     });
   });
 }
