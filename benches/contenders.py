@@ -6,58 +6,89 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import servers
-from servers import CACHE, output, scratch_folder
+from servers import BENCHES, CACHE, output, postgres_tool, scratch_folder
 
 Figures = dict[str, float]
+# The Config of peers/load.mjs.
+Config = dict[str, Any]
 
-DRIVERS = Path(__file__).resolve().parent / "peers"
+DRIVERS = BENCHES / "peers"
 # The same numbers as in src/cli/bench/workload.rs.
 WORKLOADS = {
     "single": {"clients": 32, "batch": 1, "backlog": 1000, "warmup_seconds": 2},
     "batch": {"clients": 4, "batch": 500, "backlog": 8000, "warmup_seconds": 2},
     "latency": {"clients": 1, "batch": 1, "warmup": 20, "samples": 300},
 }
+# As many as a pool of 10 for the producers and another for the workers.
+BARE_TABLE_CONNECTIONS = 20
 
 
-def node_driver(folder: Path, config: str) -> str:
+def node_driver(folder: Path, config: Config) -> str:
     # A copy beside a link to node_modules lets the drivers import packages by name.
     shutil.copytree(DRIVERS, folder / "peers")
     (folder / "node_modules").symlink_to(CACHE / "node/node_modules")
     node = CACHE / "env/bin/node"
-    return output(node, "--max-semi-space-size=64", folder / "peers/load.mjs", config)
+    return output(node, "--max-semi-space-size=64", folder / "peers/load.mjs", json.dumps(config))
 
 
-def pgqueuer_driver(folder: Path, config: str) -> str:
-    return output(CACHE / "venv/bin/python", DRIVERS / "pgqueuer_load.py", config, cwd=folder)
+def pgqueuer_driver(folder: Path, config: Config) -> str:
+    return output(servers.PYTHON, DRIVERS / "pgqueuer_load.py", json.dumps(config), cwd=folder)
+
+
+def bare_table_driver(_folder: Path, config: Config) -> str:
+    def psql(option: str) -> str:
+        return output(postgres_tool("psql"), "-XAtq", "-vON_ERROR_STOP=1", option, config["url"])
+
+    psql(f"--file={DRIVERS}/bare-table/schema.sql")
+    payload = '{"pad":"' + "x" * 246 + '"}'
+    start = time.monotonic()
+    output(
+        postgres_tool("pgbench"),
+        "--no-vacuum",
+        "--protocol=prepared",
+        f"--client={min(BARE_TABLE_CONNECTIONS, 2 * config['clients'])}",
+        f"--time={config['seconds']}",
+        f"--define=batch={config['batch']}",
+        f"--define=payload={payload}",
+        f"--file={DRIVERS}/bare-table/{config['workload']}.sql",
+        config["url"],
+    )
+    seconds = time.monotonic() - start
+    completed = "SELECT count(*) FROM job WHERE state = 2 AND octet_length(payload) = 256"
+    return json.dumps({"items": int(psql(f"--command={completed}")), "seconds": seconds})
 
 
 @dataclass(frozen=True)
 class Peer:
-    # The store that workqueue uses against this peer.
-    store: str
     # Starts a server in a folder, and yields its URL.
     server: Callable[[Path], AbstractContextManager[str]]
-    # From settings to results, both JSON: {"items", "seconds"}, or {"ms"} for latency.
-    driver: Callable[[Path, str], str]
+    # Gives the results as JSON: {"items", "seconds"}, or {"ms"} for latency.
+    driver: Callable[[Path, Config], str]
 
 
 PEERS = {
-    "rabbitmq": Peer("sqlite", servers.rabbitmq, node_driver),
-    "pgqueuer": Peer("postgres", servers.postgres, pgqueuer_driver),
+    "RabbitMQ": Peer(servers.rabbitmq, node_driver),
+    "BullMQ": Peer(servers.redis, node_driver),
+    "beanstalkd": Peer(servers.beanstalkd, node_driver),
+    "pgqueuer": Peer(servers.postgres, pgqueuer_driver),
+    "graphile-worker": Peer(servers.postgres, node_driver),
+    "bare table": Peer(servers.postgres, bare_table_driver),
 }
 
 
 def run_peer(name: str, workload: str, seconds: int) -> Figures:
     peer = PEERS[name]
     with scratch_folder() as folder, peer.server(folder) as url:
-        config = {"peer": name, "url": url, "workload": workload, "seconds": seconds}
-        found = json.loads(peer.driver(folder, json.dumps(config | WORKLOADS[workload])))
+        config = {"peer": name.lower(), "url": url, "workload": workload, "seconds": seconds}
+        found = json.loads(peer.driver(folder, config | WORKLOADS[workload]))
     if workload != "latency":
         return {"items_per_s": round(found["items"] / found["seconds"])}
     ms = sorted(found["ms"])

@@ -1,5 +1,6 @@
 """Fresh servers on loopback. Each is a context manager, and is stopped on the way out."""
 
+import json
 import os
 import pwd
 import signal
@@ -13,7 +14,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+BENCHES = Path(__file__).resolve().parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "workqueue-peers"
+BEANSTALKD = CACHE / "debian/usr/bin/beanstalkd"
+PYTHON = CACHE / "venv/bin/python"
+REDIS = CACHE / "env/bin/redis-server"
 HOST = "127.0.0.1"
 POSTGRES_SETTINGS = [
     f"listen_addresses={HOST}",
@@ -25,6 +30,14 @@ POSTGRES_SETTINGS = [
     "max_connections=200",
     "jit=off",
 ]
+REDIS_SETTINGS = {
+    "bind": HOST,
+    "save": "",
+    "appendonly": "yes",
+    "appendfsync": "always",
+    "auto-aof-rewrite-percentage": "0",
+    "maxmemory-policy": "noeviction",
+}
 
 
 def output(*argv: str | Path, **options: Any) -> str:
@@ -34,6 +47,31 @@ def output(*argv: str | Path, **options: Any) -> str:
     if done.returncode:
         sys.exit(f"{argv[0]} failed with status {done.returncode}")
     return str(done.stdout)
+
+
+def require_peers() -> None:
+    if not all(program.exists() for program in (BEANSTALKD, PYTHON, REDIS)):
+        sys.exit(f"the peers are not installed: run {BENCHES}/peers/install")
+
+
+def workqueue_binary(given: Path | None) -> Path:
+    """The given one, or else a new release build."""
+    if given:
+        return given.resolve() if given.is_file() else sys.exit(f"there is no {given}")
+    subprocess.run(["cargo", "build", "--release"], cwd=BENCHES, check=True)
+    metadata = output("cargo", "metadata", "--no-deps", "--format-version=1", cwd=BENCHES)
+    return Path(json.loads(metadata)["target_directory"], "release/workqueue")
+
+
+def postgres_tool(name: str) -> Path:
+    versions = Path("/usr/lib/postgresql").glob("*/bin/initdb")
+    return max(versions, key=lambda path: float(path.parts[-3])).with_name(name)
+
+
+def stop_on_signals() -> None:
+    """Leaving by an exception stops the servers."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
 
 
 def free_port() -> int:
@@ -104,26 +142,43 @@ def workqueue(folder: Path, binary: Path, database: str) -> Iterator[tuple[str, 
 @contextmanager
 def postgres(folder: Path) -> Iterator[str]:
     """Yields its URL. The data is in `folder/pg`."""
-    versions = Path("/usr/lib/postgresql").glob("*/bin/initdb")
-    tools = max(versions, key=lambda path: float(path.parts[-3])).parent
     account: dict[str, Any] = {}
     if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
         user = pwd.getpwnam("postgres")
         os.chown(folder, user.pw_uid, user.pw_gid)
         account = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
     cluster = ["-D", "pg", "-U", "bench", "-A", "trust", "-E", "UTF8", "--no-locale"]
-    output(tools / "initdb", *cluster, cwd=folder, **account)
+    output(postgres_tool("initdb"), *cluster, cwd=folder, **account)
 
     port = free_port()
     url = f"postgres://bench@{HOST}:{port}/postgres"
     settings = [f"--{setting}" for setting in [*POSTGRES_SETTINGS, f"port={port}"]]
 
     def ready() -> bool:
-        return subprocess.call([tools / "pg_isready", "-qd", url]) == 0
+        return subprocess.call([postgres_tool("pg_isready"), "-qd", url]) == 0
 
-    argv = [str(tools / "postgres"), "-D", "pg", *settings]
+    argv = [str(postgres_tool("postgres")), "-D", "pg", *settings]
     with serve(folder, argv, ready, signal.SIGQUIT, **account):
         yield url
+
+
+@contextmanager
+def redis(folder: Path) -> Iterator[str]:
+    """Yields its URL."""
+    port = free_port()
+    settings = REDIS_SETTINGS | {"port": str(port)}
+    flags = [word for name, value in settings.items() for word in (f"--{name}", value)]
+    with serve(folder, [REDIS, *flags], lambda: listening(port)):
+        yield f"redis://{HOST}:{port}"
+
+
+@contextmanager
+def beanstalkd(folder: Path) -> Iterator[str]:
+    """Yields its URL."""
+    port = free_port()
+    flags = ["-l", HOST, "-p", str(port), "-b", str(folder), "-f0"]
+    with serve(folder, [BEANSTALKD, *flags], lambda: listening(port)):
+        yield f"beanstalk://{HOST}:{port}"
 
 
 @contextmanager

@@ -17,12 +17,12 @@ import { Worker, isMainThread, parentPort, workerData } from 'node:worker_thread
  * @property {number} samples Measured items, for latency.
  */
 /** @typedef {{ n: number, pad: string }} Item */
-/** @typedef {(items: Item[]) => Promise<void>} Enqueue Resolves once the items are durable. */
+/** @typedef {(items: Item[]) => Promise<unknown>} Enqueue Resolves once the items are durable. */
 /** @typedef {(total: number) => Promise<boolean>} Finished Whether the server shows all completed. */
 /**
  * What each NAME.mjs exports.
  * @typedef {object} Driver
- * @property {(config: Config) => Promise<void>} setup Creates the queue.
+ * @property {(config: Config) => Promise<void>} [setup] Creates the queue.
  * @property {(config: Config) => Promise<Enqueue[]>} producers One for each client.
  * @property {(config: Config, took: (item: Item) => void) => Promise<Finished>} workers
  *   Starts the workers, which call `took` and then complete the item.
@@ -133,7 +133,7 @@ async function main() {
     process.exit(1);
   }, (config.seconds + 45) * 1000);
 
-  await driver.setup(config);
+  await driver.setup?.(config);
   const finished = await driver.workers(config, took);
   const result = await (config.workload === 'latency' ? latency : throughput)(finished);
   await sleep(300);

@@ -7,7 +7,7 @@ import amqp from 'amqplib';
 /** @param {Config} config */
 const open = (config) => amqp.connect(config.url, { noDelay: true });
 
-/** @type {Driver['setup']} */
+/** @type {NonNullable<Driver['setup']>} */
 export async function setup(config) {
   const channel = await (await open(config)).createChannel();
   await channel.assertQueue('q', { durable: true, arguments: { 'x-queue-type': 'quorum' } });
