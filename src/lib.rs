@@ -6,6 +6,7 @@
 mod backup;
 pub mod cli;
 mod client;
+mod corked;
 mod domain;
 mod engine;
 mod files;

@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use hyper_util::{client::legacy::connect::HttpConnector, rt::TokioIo};
 use tokio::runtime;
 use tonic::transport::Endpoint;
+use tower::ServiceExt;
 
 use super::tls::{self, TlsArgs};
-use crate::client::Client;
+use crate::{client::Client, corked::Corked};
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A server that has vanished is noticed within twice this.
@@ -63,7 +65,12 @@ impl ServerArgs {
             .connect_timeout(CONNECT_TIMEOUT)
             .http2_keep_alive_interval(KEEPALIVE)
             .keep_alive_timeout(KEEPALIVE);
-        let channel = self.tls.secure(endpoint)?.connect().await.map_err(|error| {
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        let tcp = tcp.map_response(|stream| TokioIo::new(Corked::new(stream.into_inner())));
+        let channel = self.tls.secure(endpoint)?.connect_with_connector(tcp).await;
+        let channel = channel.map_err(|error| {
             let error = anyhow!(error);
             let cause = error.root_cause();
             match tls::advice(cause) {

@@ -39,7 +39,7 @@ use super::{
     reply::{Outflow, Reply},
     tls::Tls,
 };
-use crate::http::OverTls;
+use crate::{corked::Corked, http::OverTls};
 
 const MAX_STREAMS: u32 = 2048;
 const MAX_HEADER_BYTES: u32 = 64 << 10;
@@ -180,7 +180,7 @@ where
             has_called.store(true, Relaxed);
             Arc::clone(self).answer(request, Arc::clone(&outflow))
         });
-        let stream = Paced::new(stream, Arc::clone(&outflow));
+        let stream = Paced::new(Corked::new(stream), Arc::clone(&outflow));
         let mut connection = pin!(self.http.serve_connection(TokioIo::new(stream), service));
 
         let silent_at = async |time| {

@@ -67,7 +67,6 @@ impl<S: AsyncRead + Unpin> AsyncRead for Paced<S> {
     }
 }
 
-/// Given vectored writes, HTTP/2 would send each reply of over 256 bytes in a system call of its own.
 impl<S: AsyncWrite + Unpin> AsyncWrite for Paced<S> {
     fn poll_write(
         mut self: Pin<&mut Self>,
