@@ -1,9 +1,11 @@
 //! Floods a fresh server on loopback, and reports its memory and how a worker fares meanwhile.
 
+#[path = "width/process.rs"]
+mod process;
+
 use std::{
-    fs,
-    net::{SocketAddr, TcpListener},
-    path::{Path, PathBuf},
+    net::SocketAddr,
+    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
@@ -24,7 +26,6 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use prost::Message;
 use tokio::{
     net::TcpStream,
-    process::{Child, Command},
     task::JoinSet,
     time::{Instant, sleep, timeout},
 };
@@ -38,6 +39,8 @@ use workqueue::proto::{
     dequeue_service_client::DequeueServiceClient, item_service_client::ItemServiceClient,
     queue_service_client::QueueServiceClient, *,
 };
+
+use self::process::{peak_megabytes, start};
 
 const MIB: usize = 1 << 20;
 const MOST_MEGABYTES: usize = 512;
@@ -163,28 +166,6 @@ async fn connect(address: SocketAddr, window: u32) -> Result<Connection> {
     let (sender, connection) = builder.handshake(TokioIo::new(socket)).await?;
     tokio::spawn(connection);
     Ok(sender)
-}
-
-async fn start(binary: &Path, database: &str) -> Result<(Child, SocketAddr, Channel)> {
-    let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
-    let mut command = Command::new(binary);
-    command.args(["serve", "--listen", &address.to_string(), "--database", database]);
-    let child =
-        command.env_clear().env("RUST_LOG", "error,workqueue=warn").kill_on_drop(true).spawn()?;
-    let endpoint = Endpoint::from_shared(format!("http://{address}"))?;
-    for _ in 0..600 {
-        if let Ok(channel) = endpoint.connect().await {
-            return Ok((child, address, channel));
-        }
-        sleep(Duration::from_millis(50)).await;
-    }
-    anyhow::bail!("the server did not start")
-}
-
-fn peak_megabytes(server: &Child) -> Result<usize> {
-    let status = fs::read_to_string(format!("/proc/{}/status", server.id().context("it died")?))?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("it died")?;
-    Ok(line.trim_end_matches("kB").trim().parse::<usize>()? * 1024 / 1_000_000)
 }
 
 /// Makes the queue, with three large items first, and leases the rest.
