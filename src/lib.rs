@@ -1,7 +1,7 @@
 //! A durable work-queue service for business transactions, over gRPC.
 //!
 //! Each layer uses only those after it: `cli`, `server`, `http`, `ui`, `files`, `client`,
-//! `monitor`, `notify`, `grpc`, `engine`, `backup`, `repository`, `domain`, `proto`, `pem`.
+//! `monitor`, `notify`, `grpc`, `engine`, `backup`, `repository`, `domain`, `proto`, `pem`, `corked`.
 
 mod backup;
 pub mod cli;

@@ -39,6 +39,28 @@ CREATE TABLE wq_journal (
 -- Compressing would happen under the queue's lock.
 ALTER TABLE wq_journal ALTER events SET STORAGE EXTERNAL;
 
+-- Locks the queues of these journal entries, if that needs no wait, and says whether each is still
+-- its queue's latest and the clock is in this range. Unlike a statement, a function sees what was
+-- committed before it had the locks.
+CREATE FUNCTION wq_claim(lock_class integer, keys bigint[], nonces bigint[], earliest bigint, latest bigint)
+RETURNS boolean LANGUAGE plpgsql VOLATILE AS $$
+BEGIN
+    FOR i IN 1 .. cardinality(keys) LOOP
+        IF NOT pg_try_advisory_xact_lock(lock_class, (keys[i] >> 40)::integer) THEN
+            RETURN false;
+        END IF;
+        IF nonces[i] IS DISTINCT FROM (
+            SELECT nonce FROM wq_journal WHERE key BETWEEN keys[i] AND keys[i] | 1099511627775
+            ORDER BY key DESC LIMIT 1
+        ) THEN
+            RETURN false;
+        END IF;
+    END LOOP;
+    RETURN extract(epoch FROM clock_timestamp()) * 1000000 BETWEEN earliest AND latest;
+END
+$$;
+GRANT EXECUTE ON FUNCTION wq_claim TO PUBLIC;
+
 -- What rarely changes.
 CREATE TABLE wq_item_bodies (
     key         bigint PRIMARY KEY,
@@ -74,7 +96,7 @@ CREATE TABLE wq_items (
     failed_in         bigint,
     ready_batch       bigint,
     queue             integer NOT NULL DEFAULT 0,
-    lane              integer NOT NULL DEFAULT 0,
+    lane              integer,
     state             integer NOT NULL DEFAULT 0,
     error_kind        integer NOT NULL DEFAULT 0,
     priority          integer NOT NULL DEFAULT 0,
@@ -101,7 +123,8 @@ CREATE TABLE wq_items (
     progress          bytea,
     output            bytea
 ) WITH (autovacuum_vacuum_scale_factor = 0.02);
-CREATE INDEX wq_items_by_lane ON wq_items (lane, (key + 0));
+CREATE INDEX wq_items_by_lane ON wq_items (lane, (key + 0))
+    WITH (deduplicate_items = off) WHERE lane IS NOT NULL;
 CREATE INDEX wq_items_by_sla_lane ON wq_items ((sla_status * 100 + lane), (key + 0))
     WHERE sla_status > 1;
 CREATE INDEX wq_items_by_rank ON wq_items (ready_rank) WHERE ready_rank IS NOT NULL;

@@ -25,7 +25,7 @@ $$;
 -- A view's functions run with the reader's rights, and a database may withhold this by default.
 GRANT EXECUTE ON FUNCTION wq_time, wq_text, wq_error_kind TO PUBLIC;
 
--- A count is worked out only if it is selected, through the index of lanes (index_keys.rs).
+-- A count is worked out only if it is selected, through an index (index_keys.rs).
 CREATE VIEW work_queues AS
 SELECT
     id,
@@ -36,9 +36,9 @@ SELECT
     wq_time(create_time) AS create_time,
     version,
     (SELECT count(*) FROM wq_items i
-     WHERE lane IN (1, 2) AND i.key + 0 BETWEEN first_key AND last_key AND state = 1) AS queued,
+     WHERE lane IN (1, 2) AND i.key + 0 BETWEEN first_key AND last_key) AS queued,
     (SELECT count(*) FROM wq_items i
-     WHERE lane = 1 AND i.key + 0 BETWEEN first_key AND last_key AND state = 2) AS processing,
+     WHERE i.queue = q.key AND request_id IS NOT NULL) AS processing,
     (SELECT count(*) FROM wq_items i
      WHERE lane = 4 AND i.key + 0 BETWEEN first_key AND last_key) AS processed,
     (SELECT count(*) FROM wq_items i

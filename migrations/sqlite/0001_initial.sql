@@ -54,7 +54,7 @@ CREATE INDEX wq_items_by_batch ON wq_item_bodies (batch) WHERE batch IS NOT NULL
 CREATE TABLE wq_items (
     key               INTEGER PRIMARY KEY,
     queue             INTEGER NOT NULL DEFAULT 0,
-    lane              INTEGER NOT NULL DEFAULT 0,
+    lane              INTEGER,
     state             INTEGER NOT NULL DEFAULT 0,
     error_kind        INTEGER NOT NULL DEFAULT 0,
     priority          INTEGER NOT NULL DEFAULT 0,
@@ -94,7 +94,7 @@ CREATE TABLE wq_items (
     progress          BLOB,
     output            BLOB
 ) STRICT;
-CREATE INDEX wq_items_by_lane ON wq_items (lane);
+CREATE INDEX wq_items_by_lane ON wq_items (lane) WHERE lane IS NOT NULL;
 CREATE INDEX wq_items_by_sla_lane ON wq_items (sla_status * 100 + lane) WHERE sla_status > 1;
 CREATE INDEX wq_items_by_rank ON wq_items (ready_rank) WHERE ready_rank IS NOT NULL;
 CREATE INDEX wq_items_by_ready_time ON wq_items (queue, ready_time) WHERE ready_time IS NOT NULL;

@@ -4,7 +4,7 @@
 -- The reader's own SQLite runs these, so they use only what 3.40 has built in, and repeat
 -- themselves for want of functions.
 
--- A count is worked out only if it is selected, through the index of lanes (index_keys.rs).
+-- A count is worked out only if it is selected, through an index (index_keys.rs).
 CREATE VIEW work_queues AS
 SELECT
     lower(printf('%s-%s-%s-%s-%s', hex(substr(id, 1, 4)), hex(substr(id, 5, 2)),
@@ -17,9 +17,9 @@ SELECT
         || printf('.%06dZ', create_time % 1000000) AS create_time,
     version,
     (SELECT count(*) FROM wq_items i
-     WHERE lane IN (1, 2) AND i.key BETWEEN first_key AND last_key AND state = 1) AS queued,
+     WHERE lane IN (1, 2) AND i.key BETWEEN first_key AND last_key) AS queued,
     (SELECT count(*) FROM wq_items i
-     WHERE lane = 1 AND i.key BETWEEN first_key AND last_key AND state = 2) AS processing,
+     WHERE i.queue = q.key AND request_id IS NOT NULL) AS processing,
     (SELECT count(*) FROM wq_items i
      WHERE lane = 4 AND i.key BETWEEN first_key AND last_key) AS processed,
     (SELECT count(*) FROM wq_items i

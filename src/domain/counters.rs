@@ -1,4 +1,4 @@
-use super::{Activity, Counts, Item, Pace, Rules, Time};
+use super::{Activity, Counts, Item, ItemKey, Pace, Rank, Rules, Time};
 use crate::proto::{ItemState, SlaStatus};
 
 /// How a queue stands after a journal entry. Times are in microseconds. Its tags are part of the
@@ -64,6 +64,32 @@ pub struct Counters {
     /// While the circuit is open: when it opened, or let the last probe out.
     #[prost(int64, optional, tag = 23)]
     pub circuit_time: Option<i64>,
+
+    /// Every ready item ranks after this. A search that starts here skips the index's dead entries.
+    #[prost(message, optional, tag = 24)]
+    pub ready_floor: Option<StoredRank>,
+}
+
+#[derive(Clone, prost::Message)]
+pub struct StoredRank {
+    #[prost(int32, tag = 1)]
+    priority: i32,
+    #[prost(int64, tag = 2)]
+    due: i64,
+    #[prost(int64, tag = 3)]
+    item: i64,
+}
+
+impl From<Rank> for StoredRank {
+    fn from(Rank { priority, due, item }: Rank) -> Self {
+        Self { priority, due, item: item.0 }
+    }
+}
+
+impl From<&StoredRank> for Rank {
+    fn from(&StoredRank { priority, due, item }: &StoredRank) -> Self {
+        Self { priority, due, item: ItemKey(item) }
+    }
 }
 
 impl Counters {

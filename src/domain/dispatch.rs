@@ -10,6 +10,9 @@ use super::{
 };
 use crate::proto::IdleReason;
 
+/// Passing over more items in memory would take longer than asking the store.
+const MAX_PASSED_OVER: usize = 1200;
+
 /// A worker's request for items.
 #[derive(Clone, Debug)]
 pub struct Claim {
@@ -156,6 +159,15 @@ impl WorkingSet {
 
     pub fn next_ready(&self, count: usize) -> Vec<ItemKey> {
         self.cache.ready_keys().take(count).collect()
+    }
+
+    /// The next ready items that match, if a short look through those in memory can tell.
+    pub fn next_matching(&self, filter: &Filter, count: usize) -> Option<Vec<ItemKey>> {
+        let reach = MAX_PASSED_OVER + 16 * count;
+        let matches = |key: &ItemKey| self.cache.get(*key).is_some_and(|it| !filter.rules_out(it));
+        let keys = Vec::from_iter(self.cache.ready_keys().take(reach).filter(matches).take(count));
+        let seen = self.cache.ready_count().min(reach);
+        (keys.len() == count || seen as i64 == self.head.counters.ready).then_some(keys)
     }
 
     /// Leases these items in turn, as far as the claim, the limits and a reply's size allow.

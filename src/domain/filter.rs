@@ -87,7 +87,7 @@ impl Filter {
         self.reference.as_deref().filter(|_| Self { reference: None, ..self.clone() }.is_empty())
     }
 
-    /// Spares a waiting dequeue a query for each item that it could not want.
+    /// For a dequeue's filter, and an item that is in memory.
     pub(super) fn rules_out(&self, item: &Item) -> bool {
         let reference = item.reference.as_deref().unwrap_or_default();
         self.reference.as_ref().is_some_and(|wanted| wanted != reference)

@@ -5,10 +5,8 @@ use std::{mem, sync::Arc};
 use foldhash::HashMap;
 
 use crate::{
-    domain::{
-        Ending, Entry, Filter, Found, Item, ItemKey, Needs, Outbox, QueueKey, Result, WorkingSet,
-    },
-    repository::Transaction,
+    domain::{Ending, Filter, Found, Item, ItemKey, Needs, Outbox, QueueKey, Result, WorkingSet},
+    repository::{Transaction, Writes},
 };
 
 /// The fewest ready items to fetch for a working set that is likely to last.
@@ -124,7 +122,8 @@ impl<'a> Session<'a> {
 
     /// Writes the changes so far, so that a query sees them.
     pub async fn flush(&mut self) -> Result<()> {
-        self.transaction.write(self.set.queue().key, self.set.take_changes()).await
+        let changes = vec![(self.set.queue().key, self.set.take_changes())];
+        self.transaction.write(&Writes { changes, ..Writes::default() }).await
     }
 
     /// Lets the changes to items reach their ordering keys and batches.
@@ -147,13 +146,14 @@ impl<'a> Session<'a> {
         Box::pin(self.transaction.fetch_texts(lacking)).await
     }
 
-    /// Writes all that is left of the queue's changes, except the journal entry that it returns.
-    pub async fn finish(&mut self) -> Result<Option<Entry>> {
-        self.flush().await?;
+    /// Adds all that is left of the queue's changes to `writes`. Returns whether it has an entry.
+    pub async fn finish(&mut self, writes: &mut Writes) -> Result<bool> {
         let (store, queue) = (self.transaction, Arc::clone(self.set.queue()));
-        store.add_history(queue.key, self.set.history().cloned().collect()).await?;
+        writes.changes.push((queue.key, self.set.take_changes()));
+        let history = self.set.history();
+        writes.history.extend(history.map(|it| (queue.key.item(it.item_number), it.clone())));
         let Some(Ending { entry, next_timer, to_send }) = self.set.end(MAX_SET_BYTES) else {
-            return Ok(None);
+            return Ok(false);
         };
         if let Some(timer) = next_timer {
             store.save_next_timer(queue.key, timer).await?;
@@ -169,6 +169,7 @@ impl<'a> Session<'a> {
                 store.save_outbox(queue.key, &name, &outbox).await?;
             }
         }
-        Ok(Some(entry))
+        writes.entries.push((queue.key, entry));
+        Ok(true)
     }
 }

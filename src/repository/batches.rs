@@ -2,16 +2,27 @@ use std::sync::Arc;
 
 use prost::Message;
 use sea_orm::{
-    ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, QuerySelect, Select,
-    sea_query::{Expr, OnConflict},
+    ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, Select, sea_query::Expr,
 };
 
 use super::{
     Transaction,
     entity::batch::{Column, Entity, Model},
     failure::damaged,
+    rows::{self, Cell},
 };
-use crate::domain::{Batch, Counts, QueueKey, Result, Time};
+use crate::domain::{Batch, Counts, ItemKey, QueueKey, Result, Time};
+
+pub(super) const COLUMNS: [rows::Column<Batch>; 8] = [
+    ("key", |batch| Cell::int(batch.key)),
+    ("queue", |batch| Cell::int(ItemKey(batch.key).queue().0)),
+    ("name", |batch| Cell::Label(Some(&batch.name))),
+    ("sealed", |batch| Cell::Flag(batch.sealed)),
+    ("stored", |batch| Cell::int(batch.stored)),
+    ("create_time", |batch| Cell::int(batch.create_time.0)),
+    ("finish_time", |batch| Cell::time(batch.finish_time)),
+    ("counts", |batch| Cell::bytes(batch.counts.encode_to_vec())),
+];
 
 impl Transaction {
     pub async fn batch_named(&self, queue: QueueKey, name: &str) -> Result<Option<Batch>> {
@@ -62,39 +73,6 @@ impl Transaction {
             queue.row(last_number)
         );
         self.db.change(Entity::delete_many().filter(Expr::cust(of_that_time))).await?;
-        Ok(())
-    }
-
-    pub(super) async fn write_batches(
-        &self,
-        queue: QueueKey,
-        saved: &[Batch],
-        removed: &[i64],
-    ) -> Result<()> {
-        for key in removed {
-            self.db.change(Entity::delete_by_id(*key)).await?;
-        }
-        for batch in saved {
-            let row = Model {
-                key: batch.key,
-                queue: queue.0,
-                name: batch.name.to_string(),
-                sealed: batch.sealed,
-                stored: batch.stored,
-                create_time: batch.create_time.0,
-                finish_time: batch.finish_time.map(|time| time.0),
-                counts: batch.counts.encode_to_vec(),
-            };
-            let mut replace = OnConflict::column(Column::Key);
-            replace.update_columns([
-                Column::Sealed,
-                Column::Stored,
-                Column::FinishTime,
-                Column::Counts,
-            ]);
-            let insert = Entity::insert(row.into_active_model()).on_conflict(replace);
-            self.db.change(insert).await?;
-        }
         Ok(())
     }
 

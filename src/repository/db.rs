@@ -5,25 +5,31 @@ use sea_orm::{
     TryIntoModel,
 };
 
-use super::{failure::Cause, postgres, row::Row, sqlite};
+use super::{dialect::Sql, failure::Cause, postgres, row::Row, sqlite};
 
 pub enum Db {
     Sqlite(sqlite::Transaction),
     Postgres(postgres::Transaction),
+    Optimistic(postgres::Optimistic),
 }
 
 impl Db {
     pub fn backend(&self) -> DbBackend {
         match self {
             Self::Sqlite(_) => DbBackend::Sqlite,
-            Self::Postgres(_) => DbBackend::Postgres,
+            Self::Postgres(_) | Self::Optimistic(_) => DbBackend::Postgres,
         }
+    }
+
+    pub fn is_locked(&self) -> bool {
+        !matches!(self, Self::Optimistic(db) if !db.is_locked())
     }
 
     pub async fn query(&self, statement: Statement) -> Result<Vec<Row>, Cause> {
         match self {
             Self::Sqlite(db) => db.query(statement).await,
             Self::Postgres(db) => db.query(statement).await,
+            Self::Optimistic(db) => db.query(statement).await,
         }
     }
 
@@ -32,6 +38,7 @@ impl Db {
         match self {
             Self::Sqlite(db) => db.execute(statement).await,
             Self::Postgres(db) => db.execute(statement).await,
+            Self::Optimistic(db) => db.lock().await?.execute(statement).await,
         }
     }
 
@@ -40,13 +47,16 @@ impl Db {
         match self {
             Self::Sqlite(db) => db.run_script(script.to_owned()).await,
             Self::Postgres(db) => db.run_script(script).await,
+            Self::Optimistic(db) => db.lock().await?.run_script(script).await,
         }
     }
 
-    pub async fn commit(self) -> Result<(), Cause> {
+    /// Only a transaction that [is not locked](Self::is_locked) may have held writes back.
+    pub async fn commit(self, held_back: Vec<Sql>) -> Result<(), Cause> {
         match self {
             Self::Sqlite(db) => db.commit().await,
             Self::Postgres(db) => db.commit().await,
+            Self::Optimistic(db) => db.commit(held_back).await,
         }
     }
 

@@ -13,6 +13,9 @@ pub trait Dialect: Sync {
     /// The most rows that one statement should be given.
     fn max_rows(&self) -> usize;
 
+    /// Whether several writes can be one statement, which saves round trips.
+    fn joins_writes(&self) -> bool;
+
     /// Appends `rows` as a table named `v`.
     fn push_rows(&self, sql: &mut Sql, rows: Rows);
 
@@ -60,6 +63,11 @@ impl Sql {
     pub fn bind(&mut self, value: impl Into<Value>) -> &mut Self {
         self.values.push(value.into());
         self
+    }
+
+    pub fn append(&mut self, mut other: Self) -> &mut Self {
+        self.values.append(&mut other.values);
+        self.push(&other.text)
     }
 
     pub fn rows(&mut self, rows: Rows) -> &mut Self {

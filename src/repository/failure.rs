@@ -19,6 +19,8 @@ pub enum Cause {
     Postgres(DbErr),
     #[error("the database has stopped answering")]
     Silent,
+    #[error("another replica has changed a queue, or the clock is not as it was reckoned")]
+    Outdated,
     #[error("the store is closed")]
     Closed,
     #[error("column {0} of a row is no {1}")]
@@ -70,7 +72,9 @@ pub(super) fn sqlstate(error: &DbErr) -> Option<Cow<'_, str>> {
 
 impl From<Cause> for Error {
     fn from(cause: Cause) -> Self {
-        error!("the store failed: {cause}");
+        if !matches!(cause, Cause::Outdated) {
+            error!("the store failed: {cause}");
+        }
         if cause.is_full_disk() { Self::StoreFull } else { Self::StoreUnavailable }
     }
 }

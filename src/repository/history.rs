@@ -15,17 +15,17 @@ use crate::domain::{Event, Item, ItemKey, QueueKey, ReplyBudget, Result, Trail};
 
 const ROWS_AT_ONCE: u64 = 50;
 
-const COLUMNS: [Column<(ItemKey, Event)>; 3] = [
+pub(super) const COLUMNS: [Column<(ItemKey, Event)>; 3] = [
     ("item", |(item, _)| Cell::int(item.0)),
     ("version", |(_, event)| Cell::int(event.item_version)),
     ("event", |(_, event)| Cell::bytes(event.encode_to_vec())),
 ];
 
 impl Transaction {
-    pub async fn add_history(&self, queue: QueueKey, events: Vec<Event>) -> Result<()> {
+    pub(super) async fn add_history(&self, queue: QueueKey, events: Vec<Event>) -> Result<()> {
         let rows: Vec<_> =
             events.into_iter().map(|event| (queue.item(event.item_number), event)).collect();
-        self.insert("wq_history", &COLUMNS, &Vec::from_iter(&rows), "").await
+        self.run(self.composer().inserts("wq_history", &COLUMNS, &rows)).await
     }
 
     /// An item's events after the one that gave it `version`: as many as fit a reply, up to `limit`.

@@ -7,8 +7,8 @@ use crate::{
 };
 
 // An item's lane is its state as the index for listing has it.
-/// Ready since its creation, or PROCESSING. Sharing a lane saves most items a move in the index.
-pub const ACTIVE: i32 = 1;
+/// Ready since its creation.
+pub const FRESH: i32 = 1;
 /// Any other QUEUED item.
 pub const WAITING: i32 = 2;
 pub const ON_HOLD: i32 = 3;
@@ -18,14 +18,16 @@ pub fn error_lane(kind: ErrorKind) -> i32 {
     10 + kind as i32
 }
 
-pub fn lane(item: &Item) -> i32 {
-    match item.state {
+/// A PROCESSING item has none, since the index of requests finds it.
+pub fn lane(item: &Item) -> Option<i32> {
+    Some(match item.state {
         ItemState::Queued if !item.ready || item.ready_time.is_some() => WAITING,
-        ItemState::Unspecified | ItemState::Queued | ItemState::Processing => ACTIVE,
+        ItemState::Unspecified | ItemState::Queued => FRESH,
+        ItemState::Processing => return None,
         ItemState::OnHold => ON_HOLD,
         ItemState::Processed => PROCESSED,
         ItemState::Error => error_lane(item.error_kind),
-    }
+    })
 }
 
 /// Bytes that sort by queue, then by tag if there is one, and then as ranks do.

@@ -20,7 +20,7 @@ use crate::domain::{
 };
 
 /// A longer text is left in the store until a reply needs it, which bounds what a load can take.
-const INLINE_BYTES: usize = 2048;
+pub const INLINE_BYTES: usize = 2048;
 
 /// In the order of [`Item::texts`].
 const TEXTS: [&str; 6] =

@@ -6,7 +6,7 @@ use super::{
     Transaction,
     conditions::{needs_body, push_conditions, push_reference},
     dialect::Sql,
-    index_keys::{ACTIVE, ON_HOLD, PROCESSED, WAITING, error_lane},
+    index_keys::{FRESH, ON_HOLD, PROCESSED, WAITING, error_lane},
     rows::Rows,
 };
 use crate::{
@@ -75,7 +75,7 @@ enum Path {
     Lane(i32),
     /// The items of a lane that are at risk, or else those that are breached.
     SlaLane(SlaStatus, i32),
-    /// PROCESSING items alone have a request id, if only zeros. Their lane may be full of others.
+    /// PROCESSING items alone have a request id, if only zeros.
     Leased,
 }
 
@@ -93,15 +93,14 @@ fn paths_by_state(filter: &Filter) -> Vec<Path> {
     let by_sla = !filter.sla_statuses.is_empty() && filter.sla_statuses.iter().all(is_trouble);
     let states: &[_] = match &filter.states[..] {
         _ if !filter.error_kinds.is_empty() || !filter.review_statuses.is_empty() => &[Error],
-        [] if by_sla => &[Queued, OnHold, Processed, Error],
+        [] if by_sla => &[Queued, Processing, OnHold, Processed, Error],
         [] => return vec![Path::All],
         states => states,
     };
     let (mut lanes, mut paths) = (Vec::new(), Vec::new());
     for state in states {
         match state {
-            Queued => lanes.extend([ACTIVE, WAITING]),
-            Processing if states.contains(&Queued) => {}
+            Queued => lanes.extend([FRESH, WAITING]),
             Processing => paths.push(Path::Leased),
             OnHold => lanes.push(ON_HOLD),
             Processed => lanes.push(PROCESSED),

@@ -21,7 +21,7 @@ const READ_BYTES: i64 = 128 << 10;
 
 pub(super) const HEAD_COLUMNS: &str = "j.key, j.nonce, j.format, j.counters";
 
-const COLUMNS: [Column<(QueueKey, Entry)>; 5] = [
+pub(super) const COLUMNS: [Column<(QueueKey, Entry)>; 5] = [
     ("key", |(queue, entry)| Cell::int(queue.row(entry.head.mark.number))),
     ("nonce", |(_, entry)| Cell::int(entry.head.mark.nonce)),
     ("format", |_| Cell::int(FORMAT)),
@@ -73,10 +73,6 @@ pub(super) fn decode_head(row: &Row) -> Result<Head> {
 }
 
 impl Transaction {
-    pub async fn append(&self, entries: &[(QueueKey, Entry)]) -> Result<()> {
-        self.insert("wq_journal", &COLUMNS, &Vec::from_iter(entries), "").await
-    }
-
     /// The place before the oldest event that is kept.
     pub async fn first_cursor(&self, queue: &Queue, head: &Head) -> Result<Cursor> {
         let oldest = self.heads_from(queue.key, head.counters.oldest_entry, 1).await?.pop();

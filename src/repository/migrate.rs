@@ -36,7 +36,7 @@ pub const LATEST_SCHEMA: i32 = MIGRATIONS[MIGRATIONS.len() - 1].version;
 /// The transaction must hold the store's own lock.
 pub async fn migrate(transaction: Transaction) -> anyhow::Result<()> {
     transaction.migrate_to(LATEST_SCHEMA).await?;
-    Ok(transaction.db.commit().await?)
+    Ok(transaction.db.commit(Vec::new()).await?)
 }
 
 /// Whether a migration names this table. The database may hold its users' own tables too.

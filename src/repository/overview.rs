@@ -2,11 +2,8 @@
 
 use foldhash::HashMap;
 
-use super::{Transaction, index_keys::ACTIVE, journal, rows::Rows};
-use crate::{
-    domain::{Counters, QueueKey, Result, Time},
-    proto::ItemState,
-};
+use super::{Transaction, index_keys::FRESH, journal, rows::Rows};
+use crate::domain::{Counters, QueueKey, Result, Time};
 
 /// A queue without its rules, which take long to read and compile.
 pub struct QueueSummary {
@@ -54,10 +51,9 @@ impl Transaction {
                     WHERE queue = v.queue AND ready_time IS NOT NULL),
                    (SELECT create_time FROM wq_item_bodies WHERE key = (
                       SELECT key FROM wq_items i
-                      WHERE lane = {ACTIVE} AND {key} BETWEEN v.first_row AND v.last_row
-                      AND state = {} ORDER BY {key} LIMIT 1))
+                      WHERE lane = {FRESH} AND {key} BETWEEN v.first_row AND v.last_row
+                      ORDER BY {key} LIMIT 1))
                  FROM ",
-                ItemState::Queued as i32,
             ));
             sql.rows(Rows(vec![
                 ("queue", queues.iter().map(|queue| queue.0.into()).collect()),

@@ -9,7 +9,9 @@ use sea_orm::{
     sea_query::Expr,
 };
 
-use super::{Store, Transaction, entity::queue, failure::damaged, journal, row::Row, rows::Rows};
+use super::{
+    Store, Transaction, Writes, entity::queue, failure::damaged, journal, row::Row, rows::Rows,
+};
 use crate::{
     domain::{Entry, Error, Head, Queue, QueueKey, QueueRef, ReplyBudget, Result, Rules, Time},
     proto,
@@ -77,7 +79,8 @@ impl Store {
             ..settings_columns(&queue)
         };
         transaction.db.change(queue::Entity::insert(row)).await?;
-        transaction.append(&[(queue.key, Entry { head, events: Vec::new() })]).await?;
+        let entries = vec![(queue.key, Entry { head, events: Vec::new() })];
+        transaction.write(&Writes { entries, ..Writes::default() }).await?;
         transaction.commit().await?;
         Ok(queue)
     }
@@ -112,12 +115,9 @@ impl Transaction {
     pub async fn head(&self, queue: &Queue) -> Result<Head> {
         let clock = self.dialect.clock().unwrap_or("NULL");
         let mut sql = self.sql();
-        sql.push(&format!(
-            "SELECT {}, {clock} FROM wq_journal j WHERE key BETWEEN ? AND ? ORDER BY key DESC LIMIT 1",
-            journal::HEAD_COLUMNS
-        ));
-        let row =
-            self.query(sql.bind(queue.key.first_row()).bind(queue.key.last_row())).await?.pop();
+        sql.push(&format!("SELECT {}, {clock} FROM (SELECT ? AS key) v", journal::HEAD_COLUMNS));
+        sql.push(&self.dialect.join_by_key("wq_journal", "j", &journal::last_entry_of("v.key")));
+        let row = self.query(sql.bind(queue.key.0)).await?.pop();
         let row = row.ok_or_else(|| damaged("a queue's journal"))?;
         let mut head = journal::decode_head(&row)?;
         head.counters.advance(&queue.rules, self.time(row.get(4)?));

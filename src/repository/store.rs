@@ -8,7 +8,7 @@ use tokio::sync::Mutex;
 use super::{
     ClockOffset, Listener, Transaction, db::Db, failure::Cause, migrate::migrate, postgres, sqlite,
 };
-use crate::domain::{QueueKey, Result};
+use crate::domain::{Mark, QueueKey, Result, Time};
 
 /// How long a replica that stands still may keep a lock.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -19,6 +19,7 @@ pub struct Store {
     kind: Kind,
     location: String,
     clock_offset: ClockOffset,
+    clock_estimate: postgres::ClockEstimate,
     /// Keeps those who wait for the store's own lock from taking all the connections.
     store_lock_line: Mutex<()>,
 }
@@ -88,7 +89,8 @@ impl Store {
             location = format!("SQLite file {}", file.path().display());
             kind = Kind::Sqlite(file);
         }
-        Ok(Self { kind, location, clock_offset, store_lock_line: Mutex::default() })
+        let (clock_estimate, store_lock_line) = Default::default();
+        Ok(Self { kind, location, clock_offset, clock_estimate, store_lock_line })
     }
 
     pub async fn close(&self) {
@@ -152,6 +154,15 @@ impl Store {
         }
     }
 
+    /// Begins a transaction that takes these for the ends of its queues' journals, with the time
+    /// that it takes for the present. It costs no round trip. `None` if only locking will do.
+    pub fn presume(&self, heads: Vec<(QueueKey, Mark)>) -> Option<(Transaction, Time)> {
+        let Kind::Postgres { writers, .. } = &self.kind else { return None };
+        let db = postgres::Optimistic::begin(writers, &self.clock_estimate, heads)?;
+        let now = Time(db.assumed_time()) + self.clock_offset.get();
+        Some((self.wrap(Db::Optimistic(db)), now))
+    }
+
     /// Begins a transaction that may migrate the store or create a queue.
     pub async fn lock_store(&self) -> Result<Transaction, Cause> {
         let _in_line = self.store_lock_line.lock().await;
@@ -183,7 +194,7 @@ impl Store {
     }
 
     fn wrap(&self, db: Db) -> Transaction {
-        Transaction::new(db, self.clock_offset.clone())
+        Transaction::new(db, self.clock_offset.clone(), self.clock_estimate.clone())
     }
 }
 

@@ -21,7 +21,7 @@ const COLUMNS: [Column<Tombstone>; 5] = [
 
 impl Transaction {
     pub(super) async fn add_tombstones(&self, tombstones: &[Tombstone]) -> Result<()> {
-        self.insert("wq_tombstones", &COLUMNS, &Vec::from_iter(tombstones), "").await
+        self.run(self.composer().inserts("wq_tombstones", &COLUMNS, tombstones)).await
     }
 
     pub async fn tombstones_by_id(&self, queue: QueueKey, ids: &[Uuid]) -> Result<Vec<Tombstone>> {

@@ -30,6 +30,20 @@ pub enum Horizon {
 }
 
 impl Cache {
+    /// An empty one, for a queue whose ready items all come after `floor`.
+    pub fn above(floor: Option<Rank>) -> Self {
+        Self { horizon: floor.map_or(Horizon::Start, Horizon::At), ..Self::default() }
+    }
+
+    /// A rank that all the queue's ready items are known to come after.
+    pub fn floor(&self) -> Option<Rank> {
+        match (self.ready.first(), self.horizon) {
+            (Some(first), _) => Some(Rank { item: ItemKey(first.item.0 - 1), ..*first }),
+            (None, Horizon::At(rank)) => Some(rank),
+            (None, Horizon::Start | Horizon::End) => None,
+        }
+    }
+
     pub fn get(&self, key: ItemKey) -> Option<&Arc<Item>> {
         self.items.get(&key)
     }

@@ -17,7 +17,7 @@ use prost::Message;
 pub(super) use self::events::Cause;
 pub use self::needs::{Found, Needs};
 use self::{batches::Batches, cache::Cache, needs::Answers};
-use super::{Activity, Batch, Entry, Event, Head, Item, ItemKey, Queue, Time, Tombstone};
+use super::{Activity, Batch, Entry, Event, Head, Item, ItemKey, Queue, Rank, Time, Tombstone};
 use crate::proto::{EventType, ItemState, SlaStatus, UniqueReferences};
 
 /// A journal with this many entries is trimmed in due course, even if none has an event.
@@ -79,13 +79,14 @@ pub struct Ending {
 
 impl WorkingSet {
     pub fn new(queue: Arc<Queue>, head: Head, next_timer: Option<Time>) -> Self {
+        let floor = head.counters.ready_floor.as_ref().map(Rank::from);
         Self {
             queue,
             head,
             next_timer,
             warm: false,
             deleted: false,
-            cache: Cache::default(),
+            cache: Cache::above(floor),
             batches: Batches::default(),
             readied: rand::random(),
             answers: Answers::default(),
@@ -113,7 +114,11 @@ impl WorkingSet {
     }
 
     pub fn is_due(&self) -> bool {
-        self.next_timer.is_some_and(|timer| timer <= self.now())
+        self.is_due_by(self.now())
+    }
+
+    pub fn is_due_by(&self, time: Time) -> bool {
+        self.next_timer.is_some_and(|timer| timer <= time)
     }
 
     pub fn is_warm(&self) -> bool {
@@ -352,6 +357,7 @@ impl WorkingSet {
         let events = mem::take(&mut self.events);
         self.head.move_on(!events.is_empty());
         let counters = &mut self.head.counters;
+        counters.ready_floor = self.cache.floor().map(Into::into);
         if !events.is_empty() || self.head.mark.number - counters.oldest_entry > MAX_IDLE_ENTRIES {
             counters.untrimmed_since.get_or_insert(counters.time);
         }

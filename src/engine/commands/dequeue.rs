@@ -4,7 +4,10 @@ use tokio::time::Instant;
 
 use super::Settle;
 use crate::{
-    domain::{Caller, Claim, Dequeued, Needs, Outcome, QueueRef, Report, Result, Text, WorkingSet},
+    domain::{
+        Caller, Claim, Dequeued, Filter, ItemKey, Needs, Outcome, QueueRef, Report, Result, Text,
+        WorkingSet,
+    },
     engine::{
         Answer, Engine,
         job::{Command, Weight},
@@ -94,12 +97,10 @@ impl Session<'_> {
             }
             let count = wanted + if round == 0 { 0 } else { EXTRA_CANDIDATES };
             let keys = if let Some(filter) = &claim.filter {
-                Box::pin(self.flush()).await?;
-                let search =
-                    self.transaction.search_ready(self.set.queue().key, filter, None, count);
-                let keys = Box::pin(search).await?;
-                self.load_items(&keys).await?;
-                keys
+                match self.set.next_matching(filter, count) {
+                    Some(keys) => keys,
+                    None => Box::pin(self.search(filter, count)).await?,
+                }
             } else {
                 self.load(|_, needs| needs.ready = count).await?;
                 self.set.next_ready(count)
@@ -114,6 +115,12 @@ impl Session<'_> {
         self.set.conclude(&mut dequeued, searched_all);
         self.fetch_texts(&mut dequeued.items).await?;
         Ok(dequeued)
+    }
+
+    async fn search(&mut self, filter: &Filter, count: usize) -> Result<Vec<ItemKey>> {
+        self.flush().await?;
+        let keys = self.transaction.search_ready(self.set.queue().key, filter, None, count).await?;
+        self.load_items(&keys).await.map(|()| keys)
     }
 }
 

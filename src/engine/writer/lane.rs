@@ -1,6 +1,6 @@
 //! What the writer keeps for one queue.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, time::Duration};
 
 use tokio::time::Instant;
 
@@ -8,6 +8,9 @@ use crate::{
     domain::{Error, WorkingSet},
     engine::job::{Job, Weight},
 };
+
+/// How long another replica is expected to go on changing a queue.
+const CONTEST: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Lane {
@@ -20,6 +23,8 @@ pub struct Lane {
     /// While another replica has the queue's lock: when to wait for it again. Until then it is
     /// only tried, so that other queues go on.
     pub next_wait: Option<Instant>,
+    /// When another replica was last seen to have changed the queue, or to hold its lock.
+    pub last_contested: Option<Instant>,
     /// The number of the last transaction that served it.
     pub last_turn: u64,
 }
@@ -34,6 +39,12 @@ impl Lane {
             && self.waiters.is_empty()
             && self.set.is_none()
             && self.next_wait.is_none()
+    }
+
+    /// Its working set, unless that is likely to be out of date.
+    pub fn likely_set(&self) -> Option<&WorkingSet> {
+        let is_contested = self.last_contested.is_some_and(|time| time.elapsed() < CONTEST);
+        self.set.as_ref().filter(|_| !is_contested && !self.woken)
     }
 
     pub fn cached_bytes(&self) -> usize {

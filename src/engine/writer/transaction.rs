@@ -3,35 +3,96 @@
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use tokio::time::Instant;
 
 use super::turn::{Ending, Turn};
 use crate::{
-    domain::{Error, QueueKey, Result, WorkingSet},
+    domain::{Error, Mark, QueueKey, Result, WorkingSet},
     engine::session::{News, Session},
-    repository::{Locked, Store, Transaction},
+    repository::{CLOCK_SLACK, Locked, Store, Transaction, Writes},
 };
+
+/// A queue, and where its journal ended before a commit that went unanswered.
+type Doubt = (QueueKey, Mark);
 
 /// Runs the turns and commits them. On failure, no turn's working set can be trusted.
 pub async fn commit(store: &Store, turns: &mut [Turn]) -> Result<News> {
-    let (transaction, news) = match prepare(store, turns).await {
+    let mut doubt = None;
+    if let Some((transaction, sets)) = presume(store, turns) {
+        match commit_presumed(transaction, sets, turns, &mut doubt).await {
+            Err(Error::StoreUnavailable) => turns.iter_mut().for_each(Turn::rewind),
+            result => return result,
+        }
+        turns.iter_mut().for_each(|turn| turn.lane.last_contested = Some(Instant::now()));
+    }
+    let (transaction, news) = match prepare(store, turns, doubt).await {
         // Nothing was committed, so it is safe to try again; a connection may merely have died.
         Err(Error::StoreUnavailable) if store.is_shared() => {
             turns.iter_mut().for_each(Turn::rewind);
-            prepare(store, turns).await?
+            prepare(store, turns, doubt).await?
         }
         prepared => prepared?,
     };
     transaction.commit().await.map(|()| news)
 }
 
-async fn prepare(store: &Store, turns: &mut [Turn]) -> Result<(Transaction, News)> {
+/// Begins without the locks, if the working sets are likely to be current. The time is then only
+/// reckoned, so no timer may be near.
+fn presume(store: &Store, turns: &mut [Turn]) -> Option<(Transaction, Vec<WorkingSet>)> {
+    let heads = turns.iter().map(|turn| Some((turn.key, turn.lane.likely_set()?.head().mark)));
+    let (transaction, now) = store.presume(heads.collect::<Option<_>>()?)?;
+    let is_near = |set: &WorkingSet| set.is_due_by(now.max(set.now()) + CLOCK_SLACK);
+    if turns.iter().filter_map(|turn| turn.lane.set.as_ref()).any(is_near) {
+        return None;
+    }
+    let mut sets = Vec::from_iter(turns.iter_mut().filter_map(|turn| turn.lane.set.take()));
+    sets.iter_mut().for_each(|set| set.begin(now));
+    Some((transaction, sets))
+}
+
+async fn commit_presumed(
+    mut transaction: Transaction,
+    sets: Vec<WorkingSet>,
+    turns: &mut [Turn],
+    doubt: &mut Option<Doubt>,
+) -> Result<News> {
+    let heads = Vec::from_iter(sets.iter().map(|set| (set.queue().key, set.head().mark)));
+    let queues = heads.iter().map(|(queue, _)| *queue).collect();
+    let news = run(&mut transaction, sets, turns, &queues).await?;
+    let committed = transaction.try_commit().await.inspect_err(|_| {
+        let appended = |turn: &Turn| turn.ending == Ending::Served { appended: true };
+        *doubt = turns.iter().position(appended).map(|index| heads[index]);
+    });
+    committed?.then_some(news).ok_or(Error::StoreUnavailable)
+}
+
+async fn prepare(
+    store: &Store,
+    turns: &mut [Turn],
+    doubt: Option<Doubt>,
+) -> Result<(Transaction, News)> {
     let wanted = turns.iter().map(|turn| (turn.key, turn.waits));
-    let Locked { transaction, queues } = store.lock(wanted.collect()).await?;
+    let Locked { mut transaction, queues } = store.lock(wanted.collect()).await?;
     let locked = HashSet::from_iter(queues);
-    let sets = open(&transaction, turns, &locked, store.is_shared()).await?;
-    let Some(mut session) = Session::new(&transaction, sets) else {
-        return Ok((transaction, News::default()));
-    };
+    let mut sets = open(&transaction, turns, &locked, store.is_shared()).await?;
+    if let Some(doubt) = doubt {
+        // Only a journal that has not moved shows that the commit failed. Should that still be on
+        // its way, a new entry shuts it out.
+        let unmoved = sets.iter_mut().find(|set| (set.queue().key, set.head().mark) == doubt);
+        unmoved.ok_or(Error::StoreUnavailable)?.require_entry();
+    }
+    let news = run(&mut transaction, sets, turns, &locked).await?;
+    Ok((transaction, news))
+}
+
+/// Does all but commit, and leaves the working sets in their lanes.
+async fn run(
+    transaction: &mut Transaction,
+    sets: Vec<WorkingSet>,
+    turns: &mut [Turn],
+    locked: &HashSet<QueueKey>,
+) -> Result<News> {
+    let Some(mut session) = Session::new(transaction, sets) else { return Ok(News::default()) };
 
     // Each stage is done for all queues before the next, since follow-ups cross between them.
     for turn in turns.iter() {
@@ -41,25 +102,23 @@ async fn prepare(store: &Store, turns: &mut [Turn]) -> Result<(Transaction, News
     }
     for turn in turns.iter_mut() {
         if session.enter(turn.key) {
-            turn.run_jobs(&mut session, &locked).await?;
+            turn.run_jobs(&mut session, locked).await?;
         }
     }
-    let mut entries = Vec::new();
+    let mut writes = Writes::default();
     for turn in turns.iter_mut() {
         if session.enter(turn.key) {
             turn.serve_waiters(&mut session).await?;
-            let entry = session.finish().await?;
-            turn.ending = Ending::Served { appended: entry.is_some() };
-            entries.extend(entry.map(|entry| (turn.key, entry)));
+            turn.ending = Ending::Served { appended: session.finish(&mut writes).await? };
         }
     }
-    transaction.append(&entries).await?;
 
     let (news, mut sets) = (session.news, session.into_sets());
+    transaction.write_last(&writes).await?;
     for turn in turns.iter_mut().filter(|turn| locked.contains(&turn.key)) {
         turn.lane.set = sets.remove(&turn.key);
     }
-    Ok((transaction, news))
+    Ok(news)
 }
 
 /// The working sets of the locked queues that exist: the lanes' own where those are still good.
@@ -70,9 +129,9 @@ async fn open(
     is_shared: bool,
 ) -> Result<Vec<WorkingSet>> {
     let (mut sets, mut doubted, mut wanted) = (Vec::new(), Vec::new(), Vec::new());
-    for turn in turns {
+    for turn in turns.iter_mut() {
         if !locked.contains(&turn.key) {
-            turn.ending = Ending::Blocked;
+            (turn.ending, turn.lane.last_contested) = (Ending::Blocked, Some(Instant::now()));
             continue;
         }
         turn.ending = Ending::NoSuchQueue;
@@ -94,6 +153,9 @@ async fn open(
             Some(index) => doubted.swap_remove(index),
             None => WorkingSet::new(stored.queue, stored.head, stored.next_timer),
         });
+    }
+    for turn in turns.iter_mut().filter(|it| doubted.iter().any(|set| set.queue().key == it.key)) {
+        turn.lane.last_contested = Some(Instant::now());
     }
     sets.iter_mut().for_each(|set| set.begin(now));
     Ok(sets)

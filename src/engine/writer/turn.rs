@@ -23,6 +23,8 @@ pub struct Turn {
     pub waits: bool,
     /// How many of the lane's jobs it may run.
     quota: usize,
+    /// How many of them have joined the waiters.
+    parked: usize,
     /// The jobs that have run, or were running when the store failed.
     pub done: VecDeque<Box<dyn Job>>,
     /// The jobs that need another queue too, whose lock another replica has.
@@ -48,6 +50,7 @@ impl Turn {
             waits: lane.next_wait.is_none_or(|time| time <= Instant::now()),
             lane,
             quota,
+            parked: 0,
             done: VecDeque::new(),
             held_up: VecDeque::new(),
             ending: Ending::Failed,
@@ -72,7 +75,9 @@ impl Turn {
         {
             self.quota -= 1;
             if job.other_queues().iter().all(|queue| locked.contains(queue)) {
+                let waiters = self.lane.waiters.len();
                 self.run(job, session).await?;
+                self.parked += self.lane.waiters.len() - waiters;
             } else {
                 self.held_up.push_back(job);
             }
@@ -123,6 +128,9 @@ impl Turn {
     /// Puts the jobs back, to be run again after a rollback.
     pub fn rewind(&mut self) {
         self.lane.set = None;
+        // They may have found nothing only because the working set was out of date.
+        let earlier = self.lane.waiters.len().saturating_sub(mem::take(&mut self.parked));
+        self.done.extend(self.lane.waiters.drain(earlier..));
         self.done.append(&mut self.held_up);
         self.quota += self.done.len();
         self.done.append(&mut self.lane.jobs);

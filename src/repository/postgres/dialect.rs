@@ -13,32 +13,41 @@ impl Dialect for Postgres {
     }
 
     fn max_rows(&self) -> usize {
-        4096
+        1000
     }
 
+    fn joins_writes(&self) -> bool {
+        true
+    }
+
+    /// sea-query's arrays cannot hold NULL, so one more has a bit for each value that stands in for it.
     fn push_rows(&self, sql: &mut Sql, Rows(columns): Rows) {
-        let (mut names, mut selected) = (Vec::new(), Vec::new());
-        for (name, mut values) in columns {
-            // sea-query's arrays cannot hold NULL, so a second array says which values are real.
-            if values.iter().all(Value::is_some) {
-                selected.push(name.to_owned());
-            } else {
-                selected.push(format!("CASE WHEN has_{name} THEN {name} END AS {name}"));
-                names.push(format!("has_{name}"));
-                sql.bind(values.iter().map(Value::is_some).collect::<Vec<_>>());
-                let nulls = values.iter_mut().filter(|value| !value.is_some());
-                nulls.for_each(|null| *null = null.dummy_value());
-            }
-            names.push(name.to_owned());
-            sql.bind(array(values));
+        let (first, _) = columns[0];
+        sql.push("(SELECT ").push(first);
+        for (bit, (name, _)) in columns.iter().enumerate().skip(1) {
+            sql.push(&format!(
+                ", CASE WHEN nulls & {} = 0 THEN {name} END AS {name}",
+                1_i64 << bit
+            ));
         }
-        let parameters = vec!["?"; names.len()].join(", ");
-        let (names, selected) = (names.join(", "), selected.join(", "));
-        sql.push(&format!("(SELECT {selected} FROM unnest({parameters}) AS u({names})) AS v"));
+        sql.push(" FROM (SELECT ");
+        let mut nulls = vec![0_i64; columns[0].1.len()];
+        for (bit, (name, mut values)) in columns.into_iter().enumerate() {
+            let element = element_type(&values);
+            // Past its end an array gives NULL.
+            values.truncate(values.iter().rposition(Value::is_some).map_or(0, |last| last + 1));
+            for (value, nulls) in values.iter_mut().zip(&mut nulls).filter(|it| !it.0.is_some()) {
+                (*value, *nulls) = (value.dummy_value(), *nulls | 1 << bit);
+            }
+            sql.push("unnest(?) AS ").push(name).push(", ");
+            sql.bind(Value::Array(element, Some(Box::new(values))));
+        }
+        sql.push("unnest(?) AS nulls) AS u) AS v").bind(nulls);
     }
 
     fn push_among(&self, sql: &mut Sql, Rows(mut columns): Rows) {
-        sql.push(" = ANY(?)").bind(array(columns.swap_remove(0).1));
+        let (_, values) = columns.swap_remove(0);
+        sql.push(" = ANY(?)").bind(Value::Array(element_type(&values), Some(Box::new(values))));
     }
 
     fn join_by_key(&self, table: &str, alias: &str, key: &str) -> String {
@@ -71,7 +80,6 @@ impl Dialect for Postgres {
     }
 }
 
-fn array(values: Vec<Value>) -> Value {
-    let element = values.first().map_or(ArrayType::BigInt, Value::array_type);
-    Value::Array(element, Some(Box::new(values)))
+fn element_type(values: &[Value]) -> ArrayType {
+    values.first().map_or(ArrayType::BigInt, Value::array_type)
 }

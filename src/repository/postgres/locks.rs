@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// The first half of each advisory lock ("wrkq"). The second is a queue's key, or 0 for the schema.
-const LOCK_CLASS: i32 = 0x7772_6b71;
+pub const LOCK_CLASS: i32 = 0x7772_6b71;
 const LOCK_NOT_AVAILABLE: &str = "55P03";
 
 /// Locks queues in the order given until the transaction ends, and returns those that it got.

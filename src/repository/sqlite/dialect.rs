@@ -16,6 +16,10 @@ impl Dialect for Sqlite {
         256
     }
 
+    fn joins_writes(&self) -> bool {
+        false
+    }
+
     /// SQLite has no arrays. Padding the rows to a power of two keeps the statements few enough
     /// to stay prepared.
     fn push_rows(&self, sql: &mut Sql, Rows(columns): Rows) {
