@@ -13,7 +13,9 @@ use crate::{ledger, proto::*};
 pub const TAGS: [&str; 4] = ["north", "south", "east", "west"];
 const SCHEMA: &str = r#"{
     "type": "object", "required": ["n", "pad"], "additionalProperties": false,
-    "properties": {"n": {"type": "integer", "minimum": 1}, "pad": {"type": "string", "maxLength": 300}}
+    "properties": {
+        "n": {"type": "integer", "minimum": 1}, "pad": {"type": "string", "maxLength": 300}
+    }
 }"#;
 
 pub static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);

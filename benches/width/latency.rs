@@ -76,10 +76,10 @@ async fn crowd(bench: &Bench, connections: usize, features: &[features::Feature]
     Ok(())
 }
 
-/// Gives the p99 of CreateItem, Dequeue and Complete. It has a thread of its own, so that the
+/// Gives the times of CreateItem, Dequeue and Complete. It has a thread of its own, so that the
 /// flood's work in the client is not counted as the server's.
 #[tokio::main(flavor = "current_thread")]
-async fn probe(url: String, time: Duration) -> Result<[f64; 3]> {
+async fn probe(url: String, time: Duration) -> Result<[Vec<f64>; 3]> {
     let (api, began) = (Api::grpc(url, None).await?, Instant::now());
     let [mut creates, mut dequeues, mut completes] = [const { Vec::new() }; 3];
     while creates.is_empty() || began.elapsed() < time {
@@ -98,7 +98,7 @@ async fn probe(url: String, time: Duration) -> Result<[f64; 3]> {
         api.send(CompleteRequest { lease_token, ..Default::default() }).await?;
         completes.push(milliseconds_since(start));
     }
-    Ok([creates, dequeues, completes].map(|mut times| percentile(&mut times, 99)))
+    Ok([creates, dequeues, completes])
 }
 
 pub async fn flood(bench: &Bench) -> Result<()> {
@@ -122,7 +122,10 @@ pub async fn flood(bench: &Bench) -> Result<()> {
     bench.figure(name, percentile(&mut rates, 50), None, "items/s", Bound::Free);
     for (at, method) in ["CreateItem", "Dequeue", "Complete"].into_iter().enumerate() {
         let [quiet, flooded] = [&quiet, &flooded].map(|rounds| {
-            percentile(&mut rounds.iter().map(|times| times[at]).collect::<Vec<_>>(), 50)
+            percentile(
+                &mut rounds.iter().flat_map(|times| times[at].clone()).collect::<Vec<_>>(),
+                99,
+            )
         });
         let name = format!("{method} on another queue meanwhile, p99");
         bench.figure(&name, flooded, Some(quiet), "ms", Bound::Under(50.0));
