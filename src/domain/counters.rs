@@ -68,6 +68,9 @@ pub struct Counters {
     /// Every ready item ranks after this. A search that starts here skips the index's dead entries.
     #[prost(message, optional, tag = 24)]
     pub ready_floor: Option<StoredRank>,
+    /// How many items have a standing in the line of an ordering key.
+    #[prost(int64, tag = 25)]
+    pub in_line: i64,
 }
 
 #[derive(Clone, prost::Message)]
@@ -115,6 +118,7 @@ impl Counters {
         let step_if = |condition: bool| step * i64::from(condition);
         self.counts.count(item, step);
         self.ready += step_if(item.ready);
+        self.in_line += step_if(item.standing().is_some());
         self.blocked += step_if(item.blocked && item.state == ItemState::Queued);
         self.sla_at_risk += step_if(item.is_open() && item.sla_status == SlaStatus::AtRisk);
         self.sla_breached += step_if(item.is_open() && item.sla_status == SlaStatus::Breached);

@@ -6,7 +6,7 @@ use super::{Item, ItemKey, Needs, WorkingSet, working_set::Cause};
 use crate::proto::{ErrorKind, ItemState, ReviewStatus};
 
 /// An item's part in its line. The numbers are stored.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Standing {
     Turn = 0,
     Blocked = 1,
@@ -17,6 +17,10 @@ pub enum Standing {
 /// The oldest item of each [`Standing`], which is all that decides whose turn it is.
 #[derive(Clone, Copy, Default)]
 pub struct Line(pub [Option<ItemKey>; 3]);
+
+impl Standing {
+    pub const ALL: [Self; 3] = [Self::Turn, Self::Blocked, Self::Unresolved];
+}
 
 impl Item {
     pub fn standing(&self) -> Option<Standing> {

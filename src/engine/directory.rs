@@ -85,7 +85,8 @@ impl Engine {
     pub(super) async fn address_of(&self, queue: &QueueRef, fresh: bool) -> Result<Address> {
         match self.directory.address(queue).filter(|_| !fresh) {
             Some(address) => Ok(address),
-            None => self.look_up(queue).await,
+            // Boxed, to keep the futures of the many calls that need no lookup small.
+            None => Box::pin(self.look_up(queue)).await,
         }
     }
 

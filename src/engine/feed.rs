@@ -113,8 +113,10 @@ impl Reader {
             let room = Arc::clone(&engine.feeds.page_bytes).acquire_many_owned(LARGEST_PAGE_BYTES);
             let mut room = room.await.expect("it is never closed");
             engine.unsent.until_room().await;
-            let page =
-                Page::read(&engine.store, queue, self.types, cursor, MAX_PAGE_EVENTS).await?;
+            engine.metrics.watch_reads.inc();
+            // Boxed, to keep the futures of the many who find the page small.
+            let read = Page::read(&engine.store, queue, self.types, cursor, MAX_PAGE_EVENTS);
+            let page = Box::pin(read).await?;
             Ok(Page { _room: room.split(page.bytes.min(room.num_permits())), ..page })
         };
         let lagging = recent.back().is_some_and(|(last, _)| cursor.position() < last.to.position());

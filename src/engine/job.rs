@@ -1,6 +1,9 @@
 //! A command on its way through the writer.
 
-use std::sync::Arc;
+use std::{
+    ops::{AddAssign, Div},
+    sync::Arc,
+};
 
 use futures_util::future::BoxFuture;
 use tokio::{sync::oneshot, time::Instant};
@@ -59,6 +62,26 @@ pub trait Command: Send + Sync + 'static {
 pub struct Weight {
     pub rows: usize,
     pub bytes: usize,
+}
+
+impl Weight {
+    pub fn is_under(self, limit: Self) -> bool {
+        self.rows < limit.rows && self.bytes < limit.bytes
+    }
+}
+
+impl AddAssign for Weight {
+    fn add_assign(&mut self, other: Self) {
+        (self.rows, self.bytes) = (self.rows + other.rows, self.bytes + other.bytes);
+    }
+}
+
+impl Div<usize> for Weight {
+    type Output = Self;
+
+    fn div(self, shares: usize) -> Self {
+        Self { rows: self.rows / shares, bytes: self.bytes / shares }
+    }
 }
 
 pub struct Answer<T> {

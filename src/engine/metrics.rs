@@ -26,6 +26,8 @@ pub struct Metrics {
     /// How many commands shared each commit.
     pub commit_commands: Histogram,
     pub commit_failures: Counter,
+    /// Of the journal, for watchers.
+    pub watch_reads: Counter,
     /// 1 while this replica hears the others' notices.
     pub hears_replicas: Gauge,
     /// How often it has stopped hearing them.
@@ -39,6 +41,7 @@ impl Default for Metrics {
             commit_seconds: Histogram::new(LATENCY_BUCKETS),
             commit_commands: Histogram::new(exponential_buckets(1.0, 4.0, 7)),
             commit_failures: Counter::default(),
+            watch_reads: Counter::default(),
             hears_replicas: Gauge::default(),
             hearing_breaks: Counter::default(),
         }
@@ -68,6 +71,8 @@ impl Engine {
         registry.register("commit_duration_seconds", help, metrics.commit_seconds.clone());
         let help = "The commands that shared each commit";
         registry.register("commit_commands", help, metrics.commit_commands.clone());
+        let help = "Reads of the journal for watchers; those who keep up share each";
+        registry.register("watch_reads", help, metrics.watch_reads.clone());
         if self.store.is_shared() {
             let help = "1 while this replica hears the others' notices; at 0 it only polls";
             registry.register("hears_replicas", help, metrics.hears_replicas.clone());

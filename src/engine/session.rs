@@ -81,6 +81,12 @@ impl<'a> Session<'a> {
     async fn fetch(&mut self, mut needs: Needs) -> Result<()> {
         self.flush().await?;
         let (store, queue) = (self.transaction, self.set.queue().key);
+        let lines_are_few = self.set.head().counters.in_line <= READ_AHEAD as i64;
+        if !needs.lines.is_empty() && lines_are_few && self.set.is_warm() {
+            // With all their items in memory, no line is asked for again.
+            self.fetch_items(store.keys_in_line(queue).await?).await?;
+            needs.lines.retain(|_| !self.set.has_all_lines());
+        }
         let mut found = Found {
             by_id: store.keys_by_id(queue, &needs.ids).await?,
             holders: if self.set.only_open_items_hold_references() {
@@ -108,11 +114,16 @@ impl<'a> Session<'a> {
         let mut keys =
             [&needs.items[..], &found.by_id, &found.holders, &leased, &found.ready].concat();
         keys.extend(found.lines.iter().flat_map(|(_, line)| line.front()));
+        self.fetch_items(keys).await?;
+        self.set.learn_answers(needs, found);
+        Ok(())
+    }
+
+    async fn fetch_items(&mut self, mut keys: Vec<ItemKey>) -> Result<()> {
         keys.retain(|key| !self.set.knows(*key));
         keys.sort_unstable();
         keys.dedup();
-        self.set.learn_items(&keys, store.items(&keys).await?);
-        self.set.learn_answers(needs, found);
+        self.set.learn_items(&keys, self.transaction.items(&keys).await?);
         Ok(())
     }
 

@@ -68,7 +68,8 @@ impl Engine {
         keys.dedup();
         if keys.len() > 1 || fresh {
             let wanted: Vec<_> = keys.iter().map(|key| (*key, None)).collect();
-            let (existing, _) = self.store.snapshot().await?.read_queues(&wanted).await?;
+            let read = async { self.store.snapshot().await?.read_queues(&wanted).await };
+            let (existing, _) = Box::pin(read).await?;
             keys = existing.into_iter().map(|stored| stored.queue.key).collect();
         }
         if keys.len() > 1 {

@@ -54,12 +54,18 @@ impl Transaction {
         Ok(keys)
     }
 
+    /// All the items that have a standing in a line.
+    pub async fn keys_in_line(&self, queue: QueueKey) -> Result<Vec<ItemKey>> {
+        let sql = "SELECT key FROM wq_items WHERE queue = ? AND standing IS NOT NULL";
+        self.query_keys(self.sql().push(sql).bind(queue.0)).await
+    }
+
     pub async fn lines(
         &self,
         queue: QueueKey,
         ordering_keys: &[Arc<str>],
     ) -> Result<Vec<(Arc<str>, Line)>> {
-        let firsts = [Standing::Turn, Standing::Blocked, Standing::Unresolved].map(|standing| {
+        let firsts = Standing::ALL.map(|standing| {
             format!(
                 "(SELECT key FROM wq_items i WHERE queue = ? AND ordering_key = v.wanted
                   AND standing IS NOT NULL AND standing = {} ORDER BY {} LIMIT 1)",

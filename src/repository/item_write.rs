@@ -25,51 +25,63 @@ const BODY_COLUMNS: [Column<Item>; 9] = [
     ("input", |item| Cell::text(&item.input)),
 ];
 
-#[rustfmt::skip]
-const COLUMNS: [Column<Item>; 41] = [
-    ("key", |item| Cell::int(item.key.0)),
-    ("queue", |item| Cell::int(item.key.queue().0)),
-    ("state", |item| Cell::int(item.state as i32)),
-    ("priority", |item| Cell::int(item.priority)),
-    ("attempt", |item| Cell::int(item.attempt)),
-    ("version", |item| Cell::int(item.version)),
-    ("trail", |item| Cell::bytes(&item.trail.0)),
-    ("start_time", |item| Cell::time(item.start_time)),
-    ("finish_time", |item| Cell::time(item.finish_time)),
-    ("worker", |item| Cell::Label(item.worker.as_deref())),
-    ("lease_secret", |item| Cell::Id(item.lease.map(|lease| lease.secret))),
-    ("lease_duration", |item| Cell::Int(item.lease.map(|lease| lease.duration.as_micros() as i64))),
-    ("lease_expire_time", |item| Cell::time(item.lease.map(|lease| lease.expire_time))),
-    ("lease_end", |item| Cell::Int(item.lease.and_then(|lease| lease.end).map(|end| end as i64))),
-    ("output", |item| Cell::text(&item.output)),
-    ("lane", |item| Cell::Int(lane(item).map(i64::from))),
-    ("ready_rank", |item| Cell::Bytes(item.rank().map(|rank| rank_bytes(None, rank).into()))),
-    ("timer", |item| Cell::time(item.timer())),
-    ("request_id", |item| Cell::Id(item.live_lease().map(|lease| lease.request_id.unwrap_or(Uuid::nil())))),
+/// Defines `COLUMNS`, and beside it `differences`, which a loop over them would make much slower.
+macro_rules! item_columns {
+    (|$item:ident| $($name:literal => $cell:expr,)*) => {
+        const COLUMNS: &[Column<Item>] = &[$(($name, |$item| $cell),)*];
+
+        /// The bits of the columns in which two items differ.
+        fn differences(before: &Item, after: &Item) -> u64 {
+            let differ = [$({ let $item = before; $cell } != { let $item = after; $cell },)*];
+            differ.into_iter().rfold(0, |bits, differs| bits << 1 | u64::from(differs))
+        }
+    };
+}
+
+item_columns! { |item|
+    "key" => Cell::int(item.key.0),
+    "queue" => Cell::int(item.key.queue().0),
+    "state" => Cell::int(item.state as i32),
+    "priority" => Cell::int(item.priority),
+    "attempt" => Cell::int(item.attempt),
+    "version" => Cell::int(item.version),
+    "trail" => Cell::bytes(&item.trail.0),
+    "start_time" => Cell::time(item.start_time),
+    "finish_time" => Cell::time(item.finish_time),
+    "worker" => Cell::Label(item.worker.as_deref()),
+    "lease_secret" => Cell::Id(item.lease.map(|lease| lease.secret)),
+    "lease_duration" => Cell::Int(item.lease.map(|lease| lease.duration.as_micros() as i64)),
+    "lease_expire_time" => Cell::time(item.lease.map(|lease| lease.expire_time)),
+    "lease_end" => Cell::Int(item.lease.and_then(|lease| lease.end).map(|end| end as i64)),
+    "output" => Cell::text(&item.output),
+    "lane" => Cell::Int(lane(item).map(i64::from)),
+    "ready_rank" => Cell::Rank(item.rank()),
+    "timer" => Cell::time(item.timer()),
+    "request_id" => Cell::Id(item.live_lease().map(|lease| lease.request_id.unwrap_or(Uuid::nil()))),
     // A plain item leaves the rest as they are in a blank one.
-    ("error_kind", |item| Cell::int(item.error_kind as i32)),
-    ("retry_count", |item| Cell::int(item.retry_count)),
-    ("requeue_count", |item| Cell::int(item.requeue_count)),
-    ("defer_time", |item| Cell::time(item.defer_time)),
-    ("due_time", |item| Cell::time(item.due_time)),
-    ("risk_time", |item| Cell::time(item.risk_time)),
-    ("expire_time", |item| Cell::time(item.expire_time)),
-    ("sla_status", |item| Cell::int(item.sla_status as i32)),
-    ("review_status", |item| Cell::int(item.review.status as i32)),
-    ("reviewer", |item| Cell::Label(item.review.reviewer.as_deref())),
-    ("tags", |item| Cell::Label(item.tags.0.as_deref())),
-    ("ordering_key", |item| Cell::Label(item.ordering_key.as_deref())),
-    ("failed_in", |item| Cell::Int(item.failed_in)),
-    ("ready_time", |item| Cell::time(item.ready_time)),
-    ("failure_kind", |item| Cell::int(item.last_failure.kind as i32)),
-    ("failure_code", |item| Cell::text(&item.last_failure.code)),
-    ("failure_message", |item| Cell::text(&item.last_failure.message)),
-    ("notes", |item| Cell::text(&item.notes)),
-    ("progress", |item| Cell::text(&item.progress)),
-    ("ready_batch", |item| Cell::Int(batch_key(item).filter(|_| item.ready))),
-    ("standing", |item| Cell::Int(item.standing().map(|standing| standing as i64))),
-    ("open_reference", |item| Cell::Label(item.reference.as_deref().filter(|_| item.is_open()))),
-];
+    "error_kind" => Cell::int(item.error_kind as i32),
+    "retry_count" => Cell::int(item.retry_count),
+    "requeue_count" => Cell::int(item.requeue_count),
+    "defer_time" => Cell::time(item.defer_time),
+    "due_time" => Cell::time(item.due_time),
+    "risk_time" => Cell::time(item.risk_time),
+    "expire_time" => Cell::time(item.expire_time),
+    "sla_status" => Cell::int(item.sla_status as i32),
+    "review_status" => Cell::int(item.review.status as i32),
+    "reviewer" => Cell::Label(item.review.reviewer.as_deref()),
+    "tags" => Cell::Label(item.tags.0.as_deref()),
+    "ordering_key" => Cell::Label(item.ordering_key.as_deref()),
+    "failed_in" => Cell::Int(item.failed_in),
+    "ready_time" => Cell::time(item.ready_time),
+    "failure_kind" => Cell::int(item.last_failure.kind as i32),
+    "failure_code" => Cell::text(&item.last_failure.code),
+    "failure_message" => Cell::text(&item.last_failure.message),
+    "notes" => Cell::text(&item.notes),
+    "progress" => Cell::text(&item.progress),
+    "ready_batch" => Cell::Int(batch_key(item).filter(|_| item.ready)),
+    "standing" => Cell::Int(item.standing().map(|standing| standing as i64)),
+    "open_reference" => Cell::Label(item.reference.as_deref().filter(|_| item.is_open())),
+}
 
 /// As bits: the first of [`COLUMNS`], and all of them.
 const USUAL: u64 = (1 << 19) - 1;
@@ -85,12 +97,6 @@ fn batch_key(item: &Item) -> Option<i64> {
 /// Its rows in `wq_ready_tags`.
 fn tag_rows(item: &Arc<Item>) -> impl Iterator<Item = (Vec<u8>, ItemKey)> {
     item.tags.iter().filter_map(|tag| Some((rank_bytes(Some(tag), item.rank()?), item.key)))
-}
-
-/// The bits of the columns in which two items differ.
-fn differences(before: &Item, after: &Item) -> u64 {
-    let differ = COLUMNS.iter().map(|(_, cell_of)| cell_of(before) != cell_of(after));
-    differ.rfold(0, |bits, differs| bits << 1 | u64::from(differs))
 }
 
 /// The key, and the columns with these bits.

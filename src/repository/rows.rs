@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use sea_orm::Value;
 use uuid::Uuid;
 
-use crate::domain::{ItemKey, Text, Time};
+use super::index_keys::rank_bytes;
+use crate::domain::{ItemKey, Rank, Text, Time};
 
 /// One column of one row. Unlike a [`Value`] it borrows, so comparing rows allocates nothing.
 #[derive(Clone, PartialEq)]
@@ -15,6 +16,8 @@ pub enum Cell<'a> {
     Id(Option<Uuid>),
     Label(Option<&'a str>),
     Bytes(Option<Cow<'a, [u8]>>),
+    /// Stored as the bytes that sort as it does.
+    Rank(Option<Rank>),
     /// A text that was never fetched, and so has not changed.
     Unread,
 }
@@ -49,6 +52,7 @@ impl From<Cell<'_>> for Value {
             Cell::Id(id) => Self::Uuid(id),
             Cell::Label(text) => Self::String(text.map(str::to_owned)),
             Cell::Bytes(bytes) => Self::Bytes(bytes.map(Cow::into_owned)),
+            Cell::Rank(rank) => Self::Bytes(rank.map(|rank| rank_bytes(None, rank))),
             Cell::Unread => unreachable!("only a changed text is written"),
         }
     }

@@ -6,6 +6,7 @@ use std::{
 use foldhash::HashMap;
 use uuid::Uuid;
 
+use super::lines::Lines;
 use crate::domain::{Item, ItemKey, Rank, Text};
 
 /// The items of a queue that are in memory, with the orders in which workers need them.
@@ -17,6 +18,7 @@ pub struct Cache {
     horizon: Horizon,
     leased: i64,
     leases_by_request: HashMap<Uuid, usize>,
+    pub(super) lines: Lines,
     bytes: usize,
 }
 
@@ -51,6 +53,7 @@ impl Cache {
     pub fn put(&mut self, item: Arc<Item>) {
         self.remove(item.key);
         self.bytes += footprint(&item);
+        self.lines.add(&item);
         self.ready.extend(self.rank_within_horizon(&item));
         if let Some(lease) = item.live_lease() {
             self.leased += 1;
@@ -64,6 +67,7 @@ impl Cache {
     pub fn remove(&mut self, key: ItemKey) -> Option<Arc<Item>> {
         let item = self.items.remove(&key)?;
         self.bytes -= footprint(&item);
+        self.lines.remove(&item);
         if let Some(rank) = item.rank() {
             self.ready.remove(&rank);
         }
@@ -132,8 +136,14 @@ impl Cache {
         }
     }
 
-    /// Lets go of the ready items that are furthest back, and then of everything.
+    /// Lets go of the items that were kept only for their lines, of the ready items that are
+    /// furthest back, and then of everything.
     pub fn shrink_to(&mut self, bytes: usize) {
+        if self.bytes > bytes && self.items.len() > self.ready.len() + self.leased as usize {
+            Vec::from_iter(self.items.keys().copied())
+                .into_iter()
+                .for_each(|key| self.release(key));
+        }
         while self.bytes > bytes {
             let Some(&last) = self.ready.last() else {
                 *self = Self::default();

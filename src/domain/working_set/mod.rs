@@ -3,6 +3,7 @@
 mod batches;
 mod cache;
 mod events;
+mod lines;
 mod needs;
 
 use std::{
@@ -346,8 +347,11 @@ impl WorkingSet {
         self.answers = Answers::default();
         self.newly_ready = Vec::new();
         self.batches.end_transaction();
+        let has_all_lines = self.has_all_lines();
         for key in mem::take(&mut self.visitors) {
-            self.cache.release(key);
+            if !has_all_lines || self.cache.get(key).is_none_or(|item| item.standing().is_none()) {
+                self.cache.release(key);
+            }
         }
         self.cache.shrink_to(max_cached_bytes);
         mem::take(&mut self.needs_entry).then(|| self.make_entry())

@@ -69,6 +69,9 @@ impl WorkingSet {
         if self.cache.leased_count() == self.head.counters.processing() {
             needs.requests.clear();
         }
+        if self.has_all_lines() {
+            needs.lines.clear();
+        }
         let (answers, batches) = (&self.answers, &self.batches);
         needs.requests.retain(|request| !answers.requests.contains(request));
         needs.items.retain(|key| !self.knows(*key));
@@ -82,6 +85,11 @@ impl WorkingSet {
             .batch_names
             .retain(|name| batches.named(name).is_none() && !batches.absent_names.contains(name));
         needs
+    }
+
+    /// Whether every item with a standing is in memory. They are then kept there while they fit.
+    pub fn has_all_lines(&self) -> bool {
+        self.cache.lines.count() == self.head.counters.in_line
     }
 
     /// Whether the item is in memory, or known not to exist.
@@ -178,7 +186,10 @@ impl WorkingSet {
     }
 
     pub(in crate::domain) fn line(&self, ordering_key: &str) -> Line {
-        self.answers.lines[ordering_key]
+        match self.has_all_lines() {
+            true => self.cache.lines.line(ordering_key),
+            false => self.answers.lines[ordering_key],
+        }
     }
 
     /// Keeps the answers true of an item that has just been created, changed or removed.

@@ -30,6 +30,13 @@ pub enum Message {
     Wake(QueueKey),
 }
 
+impl Message {
+    pub fn queue(&self) -> QueueKey {
+        let (Self::Job(queue, _) | Self::Wake(queue)) = self;
+        *queue
+    }
+}
+
 pub struct Inbox {
     messages: mpsc::UnboundedSender<Message>,
     room: Room,

@@ -4,6 +4,7 @@ use std::{collections::VecDeque, time::Duration};
 
 use tokio::time::Instant;
 
+use super::inbox::Message;
 use crate::{
     domain::{Error, WorkingSet},
     engine::job::{Job, Weight},
@@ -30,6 +31,13 @@ pub struct Lane {
 }
 
 impl Lane {
+    pub fn accept(&mut self, message: Message) {
+        match message {
+            Message::Job(_, job) => self.jobs.push_back(job),
+            Message::Wake(_) => self.woken |= !self.waiters.is_empty(),
+        }
+    }
+
     pub fn has_work(&self) -> bool {
         !self.jobs.is_empty() || self.woken
     }
@@ -56,13 +64,12 @@ impl Lane {
     pub fn jobs_within(&self, room: Weight) -> (usize, Weight) {
         let (mut count, mut total) = (0, Weight::default());
         for job in &self.jobs {
-            if total.rows >= room.rows || total.bytes >= room.bytes {
+            if !total.is_under(room) {
                 break;
             }
             let weight = job.weight();
             count += 1;
-            total.rows += weight.rows.max(1);
-            total.bytes += weight.bytes;
+            total += Weight { rows: weight.rows.max(1), ..weight };
         }
         (count, total)
     }

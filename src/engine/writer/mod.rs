@@ -36,6 +36,8 @@ use crate::domain::{Error, QueueKey};
 
 /// A transaction takes no more jobs once it has this much.
 const TRANSACTION: Weight = Weight { rows: 4000, bytes: 8 << 20 };
+/// Less than this takes about as long as a commit.
+const LIGHT: Weight = Weight { rows: 200, bytes: 256 << 10 };
 const MAX_QUEUES: usize = 64;
 /// The most that all working sets keep between transactions.
 const MAX_CACHED_BYTES: usize = 64 << 20;
@@ -47,6 +49,7 @@ const BETWEEN_WAITS: Duration = Duration::from_millis(250);
 
 struct Writer {
     engine: Arc<Engine>,
+    messages: UnboundedReceiver<Message>,
     lanes: HashMap<QueueKey, Lane>,
     /// The lanes with work, in the order of their turns; but for those set aside.
     line: VecDeque<QueueKey>,
@@ -54,18 +57,22 @@ struct Writer {
     /// No waiter's deadline, nor the end of a setting aside, is earlier.
     alarm: Option<Instant>,
     turns: u64,
+    /// The last transaction was open to all lanes, and was not [`LIGHT`].
+    was_heavy: bool,
     cached_bytes: usize,
 }
 
-pub async fn run(engine: Arc<Engine>, mut messages: UnboundedReceiver<Message>) {
+pub async fn run(engine: Arc<Engine>, messages: UnboundedReceiver<Message>) {
     let (closing, closed) = (engine.closing.clone(), engine.closed.clone());
     let mut writer = Writer {
         engine,
+        messages,
         lanes: HashMap::default(),
         line: VecDeque::new(),
         set_aside: Vec::new(),
         alarm: None,
         turns: 0,
+        was_heavy: false,
         cached_bytes: 0,
     };
     let mut waits_ended = false;
@@ -74,13 +81,13 @@ pub async fn run(engine: Arc<Engine>, mut messages: UnboundedReceiver<Message>) 
             let alarm = writer.alarm;
             tokio::select! {
                 biased;
-                Some(message) = messages.recv() => writer.accept(message),
+                Some(message) = writer.messages.recv() => writer.accept(message),
                 () = sleep_until(alarm.unwrap_or_else(Instant::now)), if alarm.is_some() => {}
                 () = closing.cancelled(), if !waits_ended => waits_ended = true,
                 () = closed.cancelled() => break,
             }
         }
-        while let Ok(message) = messages.try_recv() {
+        while let Ok(message) = writer.messages.try_recv() {
             writer.accept(message);
         }
         writer.heed_alarm();
@@ -93,7 +100,7 @@ pub async fn run(engine: Arc<Engine>, mut messages: UnboundedReceiver<Message>) 
 
 impl Writer {
     fn accept(&mut self, message: Message) {
-        let (Message::Job(key, _) | Message::Wake(key)) = message;
+        let key = message.queue();
         if matches!(message, Message::Wake(_))
             && self.lanes.get(&key).is_none_or(|lane| lane.waiters.is_empty())
         {
@@ -103,10 +110,7 @@ impl Writer {
         if !lane.has_work() {
             self.line.push_back(key);
         }
-        match message {
-            Message::Job(_, job) => lane.jobs.push_back(job),
-            Message::Wake(_) => lane.woken = true,
-        }
+        lane.accept(message);
     }
 
     fn set_alarm(&mut self, time: Option<Instant>) {
@@ -137,7 +141,9 @@ impl Writer {
         }
         let began = Instant::now();
         // A fault in the rules fails the calls of one transaction, and leaves the writer running.
-        let commit = AssertUnwindSafe(transaction::commit(&self.engine.store, &mut turns));
+        let engine = Arc::clone(&self.engine);
+        let top_up = |turns: &mut [Turn]| self.top_up(turns);
+        let commit = AssertUnwindSafe(transaction::commit(&engine.store, &mut turns, top_up));
         let result = commit.catch_unwind().await.unwrap_or(Err(Error::StoreUnavailable));
         let commands = turns.iter().map(|turn| turn.done.len()).sum();
         self.engine.metrics.count_commit(result.is_ok(), began.elapsed(), commands);
@@ -165,20 +171,25 @@ impl Writer {
 
     /// Each lane in line gets an equal share of the transaction, so that none can starve another.
     fn take_turns(&mut self) -> Vec<Turn> {
-        let lanes = self.line.len().clamp(1, MAX_QUEUES);
-        let share = Weight { rows: TRANSACTION.rows / lanes, bytes: TRANSACTION.bytes / lanes };
+        let mut lanes = self.line.len();
+        // Quiet queues would otherwise wait for the transaction of a flood, and then share another.
+        if self.was_heavy {
+            let is_heavy = |key: &QueueKey| !self.lanes[key].jobs_within(LIGHT).1.is_under(LIGHT);
+            let (heavy, light): (Vec<_>, Vec<_>) = self.line.iter().copied().partition(is_heavy);
+            if !light.is_empty() {
+                (lanes, self.line) = (light.len(), light.into_iter().chain(heavy).collect());
+            }
+        }
         let (mut turns, mut total) = (Vec::new(), Weight::default());
-        while turns.len() < MAX_QUEUES
-            && total.rows < TRANSACTION.rows
-            && total.bytes < TRANSACTION.bytes
+        while turns.len() < lanes.min(MAX_QUEUES)
+            && total.is_under(TRANSACTION)
             && let Some(key) = self.line.pop_front()
         {
-            let lane = self.take_lane(key);
-            let (quota, weight) = lane.jobs_within(share);
-            total.rows += weight.rows;
-            total.bytes += weight.bytes;
-            turns.push(Turn::new(key, lane, quota));
+            let mut turn = Turn::new(key, self.take_lane(key));
+            total += turn.take_share(TRANSACTION / lanes.min(MAX_QUEUES));
+            turns.push(turn);
         }
+        self.was_heavy = !total.is_under(LIGHT) && lanes == turns.len() + self.line.len();
 
         // The queues of follow-ups are locked too, but their own jobs wait for their turn.
         let others: BTreeSet<_> = turns.iter().flat_map(Turn::other_queues).collect();
@@ -186,10 +197,27 @@ impl Writer {
             if turns.iter().all(|turn| turn.key != key) {
                 self.line.retain(|other| *other != key);
                 self.set_aside.retain(|other| *other != key);
-                turns.push(Turn::new(key, self.take_lane(key), 0));
+                turns.push(Turn::new(key, self.take_lane(key)));
             }
         }
         turns
+    }
+
+    /// Lets the calls that came during a wait for the locks share the transaction.
+    fn top_up(&mut self, turns: &mut [Turn]) {
+        while let Ok(message) = self.messages.try_recv() {
+            match turns.iter_mut().find(|turn| turn.key == message.queue()) {
+                Some(turn) => turn.lane.accept(message),
+                None => self.accept(message),
+            }
+        }
+        let mut total = Weight::default();
+        turns.iter().for_each(|turn| total += turn.weight);
+        for turn in turns {
+            if total.is_under(TRANSACTION) {
+                total += turn.take_share(turn.share);
+            }
+        }
     }
 
     fn take_lane(&mut self, key: QueueKey) -> Lane {
@@ -206,6 +234,8 @@ impl Writer {
             Ending::NoSuchQueue => turn.fail(&Error::QueueNotFound(String::new())),
             Ending::Served { appended } => {
                 let address = Address { key: turn.key, id: None };
+                // Those who have waited hear first.
+                turn.done.rotate_right(turn.waiters_served);
                 for undo in turn.done.drain(..).filter_map(|job| job.answer()) {
                     turn.lane.jobs.push_back(Box::new(Call::new(undo, address, None).0));
                 }

@@ -16,7 +16,12 @@ use crate::{
 type Doubt = (QueueKey, Mark);
 
 /// Runs the turns and commits them. On failure, no turn's working set can be trusted.
-pub async fn commit(store: &Store, turns: &mut [Turn]) -> Result<News> {
+/// `top_up` may give them more jobs, once their locks are held.
+pub async fn commit(
+    store: &Store,
+    turns: &mut [Turn],
+    mut top_up: impl FnMut(&mut [Turn]),
+) -> Result<News> {
     let mut doubt = None;
     if let Some((transaction, sets)) = presume(store, turns) {
         match commit_presumed(transaction, sets, turns, &mut doubt).await {
@@ -25,11 +30,11 @@ pub async fn commit(store: &Store, turns: &mut [Turn]) -> Result<News> {
         }
         turns.iter_mut().for_each(|turn| turn.lane.last_contested = Some(Instant::now()));
     }
-    let (transaction, news) = match prepare(store, turns, doubt).await {
+    let (transaction, news) = match prepare(store, turns, doubt, &mut top_up).await {
         // Nothing was committed, so it is safe to try again; a connection may merely have died.
         Err(Error::StoreUnavailable) if store.is_shared() => {
             turns.iter_mut().for_each(Turn::rewind);
-            prepare(store, turns, doubt).await?
+            prepare(store, turns, doubt, &mut top_up).await?
         }
         prepared => prepared?,
     };
@@ -70,6 +75,7 @@ async fn prepare(
     store: &Store,
     turns: &mut [Turn],
     doubt: Option<Doubt>,
+    top_up: &mut impl FnMut(&mut [Turn]),
 ) -> Result<(Transaction, News)> {
     let wanted = turns.iter().map(|turn| (turn.key, turn.waits));
     let Locked { mut transaction, queues } = store.lock(wanted.collect()).await?;
@@ -81,6 +87,7 @@ async fn prepare(
         let unmoved = sets.iter_mut().find(|set| (set.queue().key, set.head().mark) == doubt);
         unmoved.ok_or(Error::StoreUnavailable)?.require_entry();
     }
+    top_up(turns);
     let news = run(&mut transaction, sets, turns, &locked).await?;
     Ok((transaction, news))
 }

@@ -8,7 +8,10 @@ use tokio::time::Instant;
 use super::lane::Lane;
 use crate::{
     domain::{Error, QueueKey, Result},
-    engine::{job::Job, session::Session},
+    engine::{
+        job::{Job, Weight},
+        session::Session,
+    },
 };
 
 /// Once a transaction's replies take this much, its other jobs wait for the next.
@@ -21,12 +24,16 @@ pub struct Turn {
     pub lane: Lane,
     /// Whether the queue's lock is waited for, or only tried.
     pub waits: bool,
-    /// How many of the lane's jobs it may run.
+    /// Its share of the transaction, how many of the lane's jobs that lets it run, and their weight.
+    pub share: Weight,
     quota: usize,
+    pub weight: Weight,
     /// How many of them have joined the waiters.
     parked: usize,
     /// The jobs that have run, or were running when the store failed.
     pub done: VecDeque<Box<dyn Job>>,
+    /// How many of those, at the end, had been waiting.
+    pub waiters_served: usize,
     /// The jobs that need another queue too, whose lock another replica has.
     pub held_up: VecDeque<Box<dyn Job>>,
     pub ending: Ending,
@@ -44,16 +51,30 @@ pub enum Ending {
 }
 
 impl Turn {
-    pub fn new(key: QueueKey, lane: Lane, quota: usize) -> Self {
+    pub fn new(key: QueueKey, lane: Lane) -> Self {
         Self {
             key,
             waits: lane.next_wait.is_none_or(|time| time <= Instant::now()),
             lane,
-            quota,
+            share: Weight::default(),
+            quota: 0,
+            weight: Weight::default(),
+            waiters_served: 0,
             parked: 0,
             done: VecDeque::new(),
             held_up: VecDeque::new(),
             ending: Ending::Failed,
+        }
+    }
+
+    /// Returns the weight that this adds.
+    pub fn take_share(&mut self, share: Weight) -> Weight {
+        let (quota, weight) = self.lane.jobs_within(share);
+        let before = mem::replace(&mut self.weight, weight);
+        (self.share, self.quota) = (share, self.quota.max(quota));
+        Weight {
+            rows: weight.rows.saturating_sub(before.rows),
+            bytes: weight.bytes.saturating_sub(before.bytes),
         }
     }
 
@@ -97,6 +118,7 @@ impl Turn {
         });
         prefetch.await?;
 
+        let jobs_done = self.done.len();
         let ready_before = session.set.head().counters.ready;
         // Each goes to the back unless it is done, so that the order is the same after one round.
         for _ in 0..self.lane.waiters.len() {
@@ -112,6 +134,7 @@ impl Turn {
                 self.lane.waiters.push_back(waiter);
             }
         }
+        self.waiters_served = self.done.len() - jobs_done;
         Ok(())
     }
 

@@ -5,31 +5,18 @@ mod dialect;
 mod file;
 mod pool;
 mod transaction;
+mod wal;
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
-    time::Duration,
-};
+use std::{path::Path, time::Duration};
 
 use rusqlite::{Connection, OpenFlags};
-use tokio::time::timeout;
-use tracing::warn;
 
 pub use self::{dialect::Sqlite, pool::spawn_on_own_thread, transaction::Transaction};
-use self::{
-    file::{DatabaseFile, beside},
-    pool::{Lent, Pool},
-};
+use self::{file::DatabaseFile, pool::Pool, wal::Wal};
 use super::{Purpose, failure::Cause};
 
 const READERS: u32 = 4;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
-/// Past this, the WAL is emptied by force. By itself it resets at half the size.
-const WAL_BYTES: u64 = 64 << 20;
-/// How long writes wait for another program's reader to let the WAL be emptied.
-const WAIT_FOR_OTHERS: Duration = Duration::from_millis(100);
 
 /// On macOS a plain fsync leaves the data in the drive's cache.
 const WRITER_SETTINGS: &str = "
@@ -46,9 +33,7 @@ pub struct Database {
     file: DatabaseFile,
     writer: Pool,
     readers: Pool,
-    wal: PathBuf,
-    /// The size of the WAL when it last could not be emptied, or 0.
-    stuck_wal_bytes: AtomicU64,
+    wal: Wal,
 }
 
 impl Database {
@@ -61,8 +46,7 @@ impl Database {
         Ok(Self {
             writer: pool(1, OpenFlags::SQLITE_OPEN_READ_WRITE, WRITER_SETTINGS),
             readers: pool(READERS, OpenFlags::SQLITE_OPEN_READ_ONLY, ""),
-            wal: beside(&file.path, "-wal"),
-            stuck_wal_bytes: AtomicU64::new(0),
+            wal: Wal::of(&file.path),
             file,
         })
     }
@@ -77,8 +61,11 @@ impl Database {
 
     pub async fn begin_writing(&self) -> Result<Transaction, Cause> {
         let connection = self.writer.take().await?;
-        self.bound_wal(&connection).await;
-        Transaction::begin(connection, "BEGIN IMMEDIATE").await
+        let wal_bytes = self.wal.bytes();
+        self.wal.bound(wal_bytes, &connection, &self.readers).await;
+        let transaction = Transaction::begin(connection, "BEGIN IMMEDIATE").await?;
+        self.wal.lengthen(wal_bytes);
+        Ok(transaction)
     }
 
     pub async fn close(&self) {
@@ -91,38 +78,8 @@ impl Database {
     /// After a crash the WAL keeps its room, but its index does not. On a full disk a commit
     /// would then be written and fail all the same, which leaves its outcome unknown.
     pub async fn reset_wal(&self) -> Result<(), Cause> {
-        self.empty_wal(&self.writer.take().await?).await;
+        self.wal.empty(&self.writer.take().await?, &self.readers).await;
         Ok(())
-    }
-
-    /// The WAL resets only at a moment when nobody reads it, and busy readers leave none.
-    async fn bound_wal(&self, writer: &Lent) {
-        let bytes = self.wal_bytes();
-        if bytes <= WAL_BYTES {
-            self.stuck_wal_bytes.store(0, Relaxed);
-        } else if bytes > self.stuck_wal_bytes.load(Relaxed) + WAL_BYTES {
-            self.empty_wal(writer).await;
-            self.stuck_wal_bytes.store(self.wal_bytes(), Relaxed);
-            if self.wal_bytes() > 0 {
-                warn!("the WAL has {} MiB, and grows while another program reads", bytes >> 20);
-            }
-        }
-    }
-
-    async fn empty_wal(&self, writer: &Lent) {
-        let _no_readers = timeout(BUSY_TIMEOUT, self.readers.hold_all()).await;
-        let emptied = writer.run(|connection| {
-            connection.busy_timeout(WAIT_FOR_OTHERS)?;
-            let emptied = connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
-            connection.busy_timeout(BUSY_TIMEOUT).and(emptied)
-        });
-        if let Err(cause) = emptied.await {
-            warn!("cannot empty the WAL: {cause}");
-        }
-    }
-
-    fn wal_bytes(&self) -> u64 {
-        fs::metadata(&self.wal).map_or(0, |wal| wal.len())
     }
 }
 
