@@ -11,7 +11,7 @@ use tokio::time::interval;
 
 use crate::{
     Bench,
-    api::{Api, http_client},
+    api::Api,
     load::{Load, QUEUE},
     process::peak_megabytes,
     proto::*,
@@ -73,16 +73,12 @@ async fn restart(site: &mut Site<'_>) -> Result<f64> {
 }
 
 async fn statistics(bench: &Bench, site: &Site<'_>, load: &Load<'_>) -> Result<()> {
-    let (api, http) = (site.connect(0).await?, http_client()?);
-    let scrape = async || -> Result<String> {
-        let reply = http.get(site.url(0) + "/metrics").send().await?;
-        Ok(reply.error_for_status()?.text().await?)
-    };
+    let api = site.connect(0).await?;
     let keep_reading = async || -> Result<Infallible> {
         let mut ticks = interval(Duration::from_millis(200));
         loop {
             ticks.tick().await;
-            tokio::try_join!(api.counts(QUEUE), scrape())?;
+            tokio::try_join!(api.counts(QUEUE), site.metrics())?;
         }
     };
     let rate = async |side| {
@@ -95,7 +91,8 @@ async fn statistics(bench: &Bench, site: &Site<'_>, load: &Load<'_>) -> Result<(
     bench.compare(&name, (bench.rounds, "items/s", Bound::AtLeast(0.9)), rate).await?;
 
     load.fill(site, 1000).await?;
-    let (counts, metrics, listed) = (api.counts(QUEUE).await?, scrape().await?, list(&api).await?);
+    let (counts, metrics, listed) =
+        (api.counts(QUEUE).await?, site.metrics().await?, list(&api).await?);
     for (state, label, count) in [
         (ItemState::Queued, "queued", counts.queued),
         (ItemState::Processing, "processing", counts.processing),

@@ -58,13 +58,22 @@ async fn crowd(bench: &Bench, connections: usize, features: &[features::Feature]
         let (seconds, after) = (start.elapsed().as_secs_f64(), site.cpu_seconds()?);
         Ok([0, 1].map(|at| 100.0 * (after[at] - before[at]) / seconds))
     };
+    let reads = async || {
+        let metrics = site.metrics().await?;
+        let value = |line: &str| line.strip_prefix("workqueue_watch_reads_total ")?.parse().ok();
+        metrics.lines().find_map(value).context("the metrics do not count the journal's reads")
+    };
+    let reads_before: f64 = reads().await?;
     let (_, (), [server, clients]) = try_join!(load.round(&site, shape, time), watch, cpu)?;
     let mut delays = delays.into_inner();
     ensure!(delays.len() == CROWD * load.sent(), "the watchers did not get one event an item");
 
+    let reads = (reads().await? - reads_before) / load.sent() as f64;
     let wakes = load.needless_wakes.get() as f64;
     for (name, value, unit, bound) in [
         ("workers woken for nothing", wakes, "waits", Bound::AtMost(0.0)),
+        // An item has two commits: that of its create and hand-over, and that of its outcome.
+        ("reads of the journal for an item", reads, "reads", Bound::AtMost(2.0)),
         ("create to watcher, p50", percentile(&mut delays, 50), "ms", Bound::Free),
         ("create to watcher, p99", percentile(&mut delays, 99), "ms", Bound::Under(50.0)),
         ("the server's CPU", server, "% of a core", Bound::Free),

@@ -14,7 +14,12 @@ use tempfile::TempDir;
 use tokio::process::{Child, Command};
 use url::Url;
 
-use crate::{Bench, api::Api, process, proto::ListQueuesRequest};
+use crate::{
+    Bench,
+    api::{Api, http_client},
+    process,
+    proto::ListQueuesRequest,
+};
 
 /// Runs SQL, and gives the connection, which keeps any transaction that it began.
 pub async fn execute(url: &str, sql: &str) -> Result<PgConnection> {
@@ -116,6 +121,12 @@ impl<'a> Site<'a> {
     /// Clients are dealt to the replicas by their numbers.
     pub fn url(&self, client: usize) -> String {
         format!("http://{}", self.servers[client % self.servers.len()].1)
+    }
+
+    /// The first server's.
+    pub async fn metrics(&self) -> Result<String> {
+        let reply = http_client()?.get(self.url(0) + "/metrics").send().await?;
+        Ok(reply.error_for_status()?.text().await?)
     }
 
     pub async fn connect(&self, client: usize) -> Result<Api> {

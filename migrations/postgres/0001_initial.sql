@@ -49,14 +49,12 @@ BEGIN
         IF NOT pg_try_advisory_xact_lock(lock_class, (keys[i] >> 40)::integer) THEN
             RETURN false;
         END IF;
-        IF nonces[i] IS DISTINCT FROM (
-            SELECT nonce FROM wq_journal WHERE key BETWEEN keys[i] AND keys[i] | 1099511627775
-            ORDER BY key DESC LIMIT 1
-        ) THEN
-            RETURN false;
-        END IF;
     END LOOP;
-    RETURN extract(epoch FROM clock_timestamp()) * 1000000 BETWEEN earliest AND latest;
+    RETURN nonces = ARRAY(
+        SELECT (SELECT nonce FROM wq_journal WHERE key BETWEEN known AND known | 1099511627775
+                ORDER BY key DESC LIMIT 1)
+        FROM (SELECT unnest(keys) AS known) AS v
+    ) AND extract(epoch FROM clock_timestamp()) * 1000000 BETWEEN earliest AND latest;
 END
 $$;
 GRANT EXECUTE ON FUNCTION wq_claim TO PUBLIC;

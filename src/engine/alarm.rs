@@ -13,7 +13,7 @@ use crate::{
 
 /// The longest sleep. It covers for times that a replica set before it died, and for a clock
 /// that is stepped.
-const POLL: Duration = Duration::from_secs(1);
+pub const POLL: Duration = Duration::from_secs(1);
 const AT_ONCE: usize = 64;
 const MAX_RINGING: usize = 10_000;
 

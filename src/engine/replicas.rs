@@ -14,8 +14,9 @@ use super::Engine;
 use crate::domain::{QueueKey, Result};
 
 const POLL: Duration = Duration::from_millis(900);
-/// The least time between notices. Each takes a lock on the whole database.
-const NOTICE_GAP: Duration = Duration::from_millis(5);
+/// The least time between notices. Each takes a lock on the whole database, and has every replica
+/// that follows the queue read it, so the gap widens for as long as there is more to tell after it.
+const NOTICE_GAPS: [Duration; 2] = [Duration::from_millis(2), Duration::from_millis(20)];
 
 /// The queues that have changed since the last notice.
 #[derive(Default)]
@@ -64,13 +65,16 @@ impl Engine {
 // The store logs its own failures, and the next poll makes up for them.
 
 pub async fn announce(engine: Arc<Engine>) {
+    let [least, most] = NOTICE_GAPS;
+    let take =
+        || mem::take(&mut *engine.changed.queues.lock().unwrap_or_else(PoisonError::into_inner));
     loop {
         engine.changed.filled.notified().await;
-        let queues =
-            mem::take(&mut *engine.changed.queues.lock().unwrap_or_else(PoisonError::into_inner));
-        if !queues.is_empty() {
+        let (mut queues, mut gap) = (take(), least);
+        while !queues.is_empty() {
             let _ = engine.store.notify(&Vec::from_iter(queues)).await;
-            sleep(NOTICE_GAP).await;
+            sleep(gap).await;
+            (queues, gap) = (take(), most.min(gap + least / 2));
         }
     }
 }

@@ -4,6 +4,7 @@ use std::{mem, sync::Arc};
 
 use foldhash::HashMap;
 
+use super::alarm::POLL;
 use crate::{
     domain::{Ending, Filter, Found, Item, ItemKey, Needs, Outbox, QueueKey, Result, WorkingSet},
     repository::{Transaction, Writes},
@@ -168,7 +169,8 @@ impl<'a> Session<'a> {
         };
         if let Some(timer) = next_timer {
             store.save_next_timer(queue.key, timer).await?;
-            self.news.timers = true;
+            // A later one is found in time without being told of.
+            self.news.timers |= timer.is_some_and(|timer| timer <= self.set.now() + 2 * POLL);
         }
         if !to_send.is_empty() {
             let mut outboxes = store.outboxes(queue.key).await?;

@@ -41,7 +41,7 @@ pub use item_search::{Direction, Scan};
 pub use keys::KeysVersion;
 pub use migrate::LATEST_SCHEMA;
 pub use overview::QueueSummary;
-pub use postgres::{CLOCK_SLACK, Listener};
+pub use postgres::Listener;
 pub use sqlite::version as sqlite_version;
 pub use store::{Locked, Purpose, Store};
 pub use table_copy::Scanner;

@@ -155,11 +155,18 @@ impl Store {
     }
 
     /// Begins a transaction that takes these for the ends of its queues' journals, with the time
-    /// that it takes for the present. It costs no round trip. `None` if only locking will do.
-    pub fn presume(&self, heads: Vec<(QueueKey, Mark)>) -> Option<(Transaction, Time)> {
+    /// that it takes for the present. It writes nothing from the deadline on. `None` if only
+    /// locking will do.
+    pub fn presume(
+        &self,
+        heads: Vec<(QueueKey, Mark)>,
+        deadline: Time,
+    ) -> Option<(Transaction, Time)> {
         let Kind::Postgres { writers, .. } = &self.kind else { return None };
-        let db = postgres::Optimistic::begin(writers, &self.clock_estimate, heads)?;
-        let now = Time(db.assumed_time()) + self.clock_offset.get();
+        let offset = self.clock_offset.get();
+        let deadline = deadline.0 - offset.as_micros() as i64;
+        let db = postgres::Optimistic::begin(writers, &self.clock_estimate, heads, deadline)?;
+        let now = Time(db.assumed_time()) + offset;
         Some((self.wrap(Db::Optimistic(db)), now))
     }
 

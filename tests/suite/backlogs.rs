@@ -11,6 +11,7 @@ cases! {
     replicas_that_take_turns_keep_one_order,
     a_backlog_larger_than_memory_should_hold_keeps_its_order,
     large_inputs_keep_their_order_and_contents,
+    lines_keep_their_order_when_they_outgrow_memory_and_when_they_fit_again,
     thousands_of_timers_that_fall_due_together_all_fire,
     a_lease_that_ran_out_is_lost_though_thousands_of_timers_come_first,
     one_item_is_leased_when_the_planner_thinks_the_tables_empty,
@@ -118,6 +119,30 @@ async fn large_inputs_keep_their_order_and_contents(w: &World) {
         w.restart().await;
     }
     backlog.finish(&q).await;
+}
+
+async fn lines_keep_their_order_when_they_outgrow_memory_and_when_they_fit_again(w: &World) {
+    const KEYS: usize = 3;
+    let q = w.queue().await;
+    let item = |n: usize, bytes| {
+        item!(name = n.to_string(), ordering_key = (n % KEYS).to_string(), input = text(bytes))
+    };
+    q.create_all((0..300).map(|n| item(n, 10))).await;
+    for n in 300..345 {
+        q.create(item(n, 900_000)).await;
+    }
+    for first in (0..405).step_by(KEYS) {
+        match first {
+            120 => w.restart().await,
+            240 => drop(q.create_all((345..405).map(|n| item(n, 10))).await),
+            _ => {}
+        }
+        let leases = q.take_up_to(10).await;
+        let names = leases.iter().map(|lease| lease.item().name.parse::<usize>().unwrap());
+        assert!(names.eq(first..first + KEYS), "at {first}");
+        join_all(leases.iter().map(|lease| q.report(lease, complete!()))).await;
+    }
+    q.assert_idle().await;
 }
 
 async fn thousands_of_timers_that_fall_due_together_all_fire(w: &World) {

@@ -33,6 +33,7 @@ mod mail;
 mod monitoring;
 mod notification_settings;
 mod operators;
+mod optimistic;
 mod ordering;
 mod overload;
 mod payloads;
@@ -121,6 +122,7 @@ fn main() -> std::process::ExitCode {
         monitoring::traces::CASES,
         notification_settings::CASES,
         operators::CASES,
+        optimistic::CASES,
         ordering::CASES,
         overload::CASES,
         payloads::CASES,

@@ -22,14 +22,6 @@ cases! {
 const CONNECTED: &str = "FROM pg_stat_activity WHERE datname = current_database() \
     AND application_name = 'workqueue'";
 
-/// A server that reaches its database through a link, and a new queue on it.
-async fn linked(w: &World) -> (Link, Process, TestQueue) {
-    let (link, url) = Link::to_database(&w.database().location());
-    let server = Process::start(&mut serve(&url)).await;
-    let queue = TestQueue::create_on(server.api.clone(), rules!(name = "linked")).await;
-    (link, server, queue)
-}
-
 async fn calls_that_give_up_leave_no_transaction_open(w: &World) {
     let on_postgres = w.database().location().starts_with("postgres:");
     let (link, server, q) = if on_postgres {
@@ -117,14 +109,16 @@ async fn a_commit_with_no_answer_is_not_run_again(w: &World) {
     let (link, _server, q) = linked(w).await;
     for (mishap, stored) in [(Mishap::CutBefore, 0), (Mishap::CutAfter, 1)] {
         let item = item!(id = new_id(), reference = format!("{mishap:?}"));
+        // A queue's first change is made under its lock, and so has a COMMIT.
+        let q = TestQueue::create_on(q.api.clone(), rules!(name = format!("{mishap:?}"))).await;
         let (created, ()) = join(q.try_create(item.clone()), link.trap("COMMIT", mishap)).await;
         created.refused("STORE_UNAVAILABLE");
         let same = listing!(filter = filter!(reference = item.reference.clone()));
         assert_eq!(q.list(same.clone()).await.len(), stored);
         q.create(item).await;
         assert_eq!(q.list(same).await.len(), 1);
+        q.assert_counts_are_exact().await;
     }
-    q.assert_counts_are_exact().await;
 }
 
 async fn connections_to_a_database_that_cannot_write_are_dropped(w: &World) {

@@ -10,6 +10,7 @@ cases! {
     a_cursor_resumes_on_any_replica_and_after_a_restart,
     the_first_message_of_a_replay_skips_nothing,
     a_cursor_resumes_in_the_middle_of_one_commit,
+    watchers_that_keep_up_share_each_read,
     silence_brings_a_message_with_a_fresh_cursor,
     a_subscriber_that_does_not_read_holds_nobody_up_and_misses_nothing,
     malformed_watches_are_refused,
@@ -98,6 +99,23 @@ async fn the_first_message_of_a_replay_skips_nothing(w: &World) {
     q.fill(2).await;
     let cursor = q.watch(watch!(from_start = true)).await.cursor;
     assert_eq!(q.watch(watch!(cursor = cursor)).await.names(2).await, ["0", "1"]);
+}
+
+async fn watchers_that_keep_up_share_each_read(w: &World) {
+    let q = w.queue().await;
+    let mut watchers = join_all((0..30).map(|_| q.watch(watch!()))).await;
+    let mut reads_after = async |items| {
+        for _ in 0..items {
+            q.add("shared").await;
+            for watcher in &mut watchers {
+                assert_eq!(watcher.names(1).await, ["shared"]);
+            }
+        }
+        q.api.scrape().await.get("watch_reads_total")
+    };
+    let (before, after) = (reads_after(1).await, reads_after(10).await);
+    // After 10 seconds of silence each would look for itself, which a busy machine may allow once.
+    assert!((10.0..=40.0).contains(&(after - before)), "{before} reads, then {after}");
 }
 
 async fn a_cursor_resumes_in_the_middle_of_one_commit(w: &World) {

@@ -115,11 +115,12 @@ impl WorkingSet {
     }
 
     pub fn is_due(&self) -> bool {
-        self.is_due_by(self.now())
+        self.next_timer.is_some_and(|timer| timer <= self.now())
     }
 
-    pub fn is_due_by(&self, time: Time) -> bool {
-        self.next_timer.is_some_and(|timer| timer <= time)
+    /// Before this, time alone changes nothing in the queue.
+    pub fn still_until(&self) -> Time {
+        self.next_timer.unwrap_or(Time::MAX)
     }
 
     pub fn is_warm(&self) -> bool {

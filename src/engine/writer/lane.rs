@@ -50,8 +50,8 @@ impl Lane {
     }
 
     /// Its working set, unless that is likely to be out of date.
-    pub fn likely_set(&self) -> Option<&WorkingSet> {
-        let is_contested = self.last_contested.is_some_and(|time| time.elapsed() < CONTEST);
+    pub fn likely_set(&self, now: Instant) -> Option<&WorkingSet> {
+        let is_contested = self.last_contested.is_some_and(|time| now < time + CONTEST);
         self.set.as_ref().filter(|_| !is_contested && !self.woken)
     }
 

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use tokio::time::Instant;
 
 use super::turn::{Ending, Turn};
 use crate::{
     domain::{Error, Mark, QueueKey, Result, WorkingSet},
     engine::session::{News, Session},
-    repository::{CLOCK_SLACK, Locked, Store, Transaction, Writes},
+    repository::{Locked, Store, Transaction, Writes},
 };
 
 /// A queue, and where its journal ended before a commit that went unanswered.
@@ -28,7 +27,9 @@ pub async fn commit(
             Err(Error::StoreUnavailable) => turns.iter_mut().for_each(Turn::rewind),
             result => return result,
         }
-        turns.iter_mut().for_each(|turn| turn.lane.last_contested = Some(Instant::now()));
+        turns
+            .iter_mut()
+            .for_each(|turn| turn.lane.last_contested = Some(store.clock_offset().instant()));
     }
     let (transaction, news) = match prepare(store, turns, doubt, &mut top_up).await {
         // Nothing was committed, so it is safe to try again; a connection may merely have died.
@@ -42,14 +43,13 @@ pub async fn commit(
 }
 
 /// Begins without the locks, if the working sets are likely to be current. The time is then only
-/// reckoned, so no timer may be near.
+/// reckoned, so no timer may come before the commit.
 fn presume(store: &Store, turns: &mut [Turn]) -> Option<(Transaction, Vec<WorkingSet>)> {
-    let heads = turns.iter().map(|turn| Some((turn.key, turn.lane.likely_set()?.head().mark)));
-    let (transaction, now) = store.presume(heads.collect::<Option<_>>()?)?;
-    let is_near = |set: &WorkingSet| set.is_due_by(now.max(set.now()) + CLOCK_SLACK);
-    if turns.iter().filter_map(|turn| turn.lane.set.as_ref()).any(is_near) {
-        return None;
-    }
+    let instant = store.is_shared().then(|| store.clock_offset().instant())?;
+    let sets: Vec<_> = turns.iter().map(|it| it.lane.likely_set(instant)).collect::<Option<_>>()?;
+    let heads = sets.iter().map(|set| (set.queue().key, set.head().mark)).collect();
+    let deadline = sets.iter().map(|set| set.still_until()).min()?;
+    let (transaction, now) = store.presume(heads, deadline)?;
     let mut sets = Vec::from_iter(turns.iter_mut().filter_map(|turn| turn.lane.set.take()));
     sets.iter_mut().for_each(|set| set.begin(now));
     Some((transaction, sets))
@@ -80,7 +80,7 @@ async fn prepare(
     let wanted = turns.iter().map(|turn| (turn.key, turn.waits));
     let Locked { mut transaction, queues } = store.lock(wanted.collect()).await?;
     let locked = HashSet::from_iter(queues);
-    let mut sets = open(&transaction, turns, &locked, store.is_shared()).await?;
+    let mut sets = open(&transaction, turns, &locked, store).await?;
     if let Some(doubt) = doubt {
         // Only a journal that has not moved shows that the commit failed. Should that still be on
         // its way, a new entry shuts it out.
@@ -133,18 +133,19 @@ async fn open(
     transaction: &Transaction,
     turns: &mut [Turn],
     locked: &HashSet<QueueKey>,
-    is_shared: bool,
+    store: &Store,
 ) -> Result<Vec<WorkingSet>> {
     let (mut sets, mut doubted, mut wanted) = (Vec::new(), Vec::new(), Vec::new());
     for turn in turns.iter_mut() {
         if !locked.contains(&turn.key) {
-            (turn.ending, turn.lane.last_contested) = (Ending::Blocked, Some(Instant::now()));
+            (turn.ending, turn.lane.last_contested) =
+                (Ending::Blocked, Some(store.clock_offset().instant()));
             continue;
         }
         turn.ending = Ending::NoSuchQueue;
         match turn.lane.set.take() {
             // With no other replica, a working set cannot have gone stale.
-            Some(set) if !is_shared => sets.push(set),
+            Some(set) if !store.is_shared() => sets.push(set),
             set => {
                 wanted.push((turn.key, set.as_ref().map(|set| Arc::clone(set.queue()))));
                 doubted.extend(set);
@@ -162,7 +163,7 @@ async fn open(
         });
     }
     for turn in turns.iter_mut().filter(|it| doubted.iter().any(|set| set.queue().key == it.key)) {
-        turn.lane.last_contested = Some(Instant::now());
+        turn.lane.last_contested = Some(store.clock_offset().instant());
     }
     sets.iter_mut().for_each(|set| set.begin(now));
     Ok(sets)

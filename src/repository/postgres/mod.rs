@@ -15,7 +15,7 @@ pub use self::{
     dialect::Postgres,
     locks::{evict_frozen_holder, lock_queues},
     notices::{Listener, notify},
-    optimistic::{CLOCK_SLACK, Optimistic, PREMISE_HOLDS, join},
+    optimistic::{Optimistic, PREMISE_HOLDS, join},
     pool::{Pool, Transaction},
     server::Server,
 };

@@ -4,8 +4,6 @@
 //! that the database's clock is about where this replica reckons it. Nothing is written, and no
 //! answer stands, unless the premise holds under the locks. Then it has held for every read too.
 
-use std::time::Duration;
-
 use sea_orm::Statement;
 use tokio::sync::OnceCell;
 
@@ -15,8 +13,10 @@ use crate::{
     repository::{dialect::Sql, failure::Cause, row::Row},
 };
 
-/// How far the database's clock may be past the time that the rules were given.
-pub const CLOCK_SLACK: Duration = Duration::from_millis(100);
+/// How many microseconds the database's clock may be past the time that the rules were given.
+const CLOCK_SLACK: i64 = 100_000;
+/// A deadline that is nearer than this would too often pass before the commit.
+const LEAST_TIME: i64 = 10_000;
 /// The condition of each statement that is [joined](join) to others.
 pub const PREMISE_HOLDS: &str = "(SELECT holds FROM premise)";
 
@@ -25,17 +25,25 @@ pub struct Optimistic {
     heads: Vec<(QueueKey, Mark)>,
     clock: ClockEstimate,
     assumed_time: i64,
+    latest_time: i64,
     locked: OnceCell<Transaction>,
 }
 
 impl Optimistic {
-    /// `None` if the database's clock has not been read lately.
-    pub fn begin(pool: &Pool, clock: &ClockEstimate, heads: Vec<(QueueKey, Mark)>) -> Option<Self> {
+    /// `None` if the database's clock has not been read lately, or the deadline is near.
+    pub fn begin(
+        pool: &Pool,
+        clock: &ClockEstimate,
+        heads: Vec<(QueueKey, Mark)>,
+        deadline: i64,
+    ) -> Option<Self> {
+        let assumed_time = clock.now().filter(|now| now + LEAST_TIME < deadline)?;
         Some(Self {
             pool: pool.clone(),
             heads,
             clock: clock.clone(),
-            assumed_time: clock.now()?,
+            assumed_time,
+            latest_time: (assumed_time + CLOCK_SLACK).min(deadline - 1),
             locked: OnceCell::new(),
         })
     }
@@ -75,11 +83,12 @@ impl Optimistic {
     fn claim(&self) -> Sql {
         let heads = self.heads.iter();
         let mut sql = Sql::new(&Postgres);
-        sql.push(&format!("SELECT wq_claim({LOCK_CLASS}, ?, ?, ?, ?)"))
+        sql.push("SELECT wq_claim(?, ?, ?, ?, ?)")
+            .bind(LOCK_CLASS)
             .bind(Vec::from_iter(heads.clone().map(|(queue, mark)| queue.row(mark.number))))
             .bind(Vec::from_iter(heads.map(|(_, mark)| mark.nonce)))
             .bind(self.assumed_time)
-            .bind(self.assumed_time + CLOCK_SLACK.as_micros() as i64);
+            .bind(self.latest_time);
         sql
     }
 

@@ -147,7 +147,8 @@ impl Injector<'_> {
     }
 
     async fn cut(&mut self, mishap: Mishap) {
-        patiently("a commit", self.site.postgres().link.trap("COMMIT", mishap)).await;
+        let commit = if self.site.replicas.len() == 1 { CLAIM } else { "COMMIT" };
+        patiently("a commit", self.site.postgres().link.trap(commit, mishap)).await;
     }
 
     async fn fill_disk(&mut self) {

@@ -27,7 +27,7 @@ pub const COMMAND: &str = "long-fault-run";
 const FAULTS_IN_A_ROUND: usize = 25;
 
 /// The rounds take these in turn, with so many faults of each kind.
-const ROUNDS: [(Store, &[(Fault, usize)]); 4] = [
+const ROUNDS: [(Store, &[(Fault, usize)]); 5] = [
     (Store::Sqlite, &[(Kill, 17), (Freeze, 3), (FullDisk, 5)]),
     (
         Store::Postgres,
@@ -59,6 +59,17 @@ const ROUNDS: [(Store, &[(Fault, usize)]); 4] = [
             (FreezeWithLock, 1),
             (CutBeforeCommit, 6),
             (CutAfterCommit, 6),
+        ],
+    ),
+    (
+        Store::LonePostgres,
+        &[
+            (Promotion, 3),
+            (DatabaseCrash, 3),
+            (Kill, 2),
+            (Freeze, 3),
+            (CutBeforeCommit, 7),
+            (CutAfterCommit, 7),
         ],
     ),
 ];
@@ -149,10 +160,10 @@ fn run(number: usize, plan: &Plan) -> Option<Verdict> {
 
 fn print_figures(verdicts: &[(Store, Verdict)]) {
     let row = |name: &str, figure: &dyn Fn(&[&Verdict]) -> String| {
-        let stores: [&[Store]; 3] =
-            [&[Store::Sqlite], &[Store::Postgres], &[Store::Sqlite, Store::Postgres]];
-        let cells = stores.map(|stores| {
-            let chosen = verdicts.iter().filter(|(store, _)| stores.contains(store));
+        let cells = [Some(true), Some(false), None].map(|on_sqlite| {
+            let is_chosen =
+                |store| on_sqlite.is_none_or(|wanted| wanted == (store == Store::Sqlite));
+            let chosen = verdicts.iter().filter(|(store, _)| is_chosen(*store));
             figure(&Vec::from_iter(chosen.map(|(_, verdict)| verdict)))
         });
         println!("| {name} | {} |", cells.join(" | "));

@@ -29,6 +29,7 @@ cases! {
     a_synchronous_standby_is_promoted @ postgres,
     an_asynchronous_standby_is_caught_losing_work @ postgres,
     connections_are_cut_during_commit @ postgres,
+    a_lone_replicas_optimistic_commits_are_cut @ postgres,
     the_disk_fills_up,
 }
 
@@ -67,6 +68,12 @@ async fn an_asynchronous_standby_is_caught_losing_work(w: &World) {
 
 async fn connections_are_cut_during_commit(w: &World) {
     survives(w, &[Fault::CutBeforeCommit, Fault::CutAfterCommit].repeat(5)).await;
+}
+
+async fn a_lone_replicas_optimistic_commits_are_cut(_: &World) {
+    let faults = [Fault::CutBeforeCommit, Fault::CutAfterCommit].repeat(3);
+    let faults = [&faults[..], &[Fault::DatabaseCrash, Fault::Freeze]].concat();
+    Plan::short(Store::LonePostgres, &faults).run().await.findings.assert_none();
 }
 
 async fn the_disk_fills_up(w: &World) {

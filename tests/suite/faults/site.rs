@@ -12,6 +12,8 @@ use crate::support::*;
 pub enum Store {
     Sqlite,
     Postgres,
+    /// With one replica, which then commits optimistically.
+    LonePostgres,
 }
 
 impl Store {
@@ -60,7 +62,7 @@ impl Site {
             replicas.push(Replica::new(program, launcher, file.display().to_string()));
         } else {
             let (site, url) = PostgresSite::start(disk.as_ref(), faults).await;
-            for _ in 0..3 {
+            for _ in 0..if store == Store::LonePostgres { 1 } else { 3 } {
                 let mut replica = Replica::new(program, Vec::new(), url.clone());
                 replica.database += &format!("?application_name={}", replica.name);
                 replicas.push(replica);

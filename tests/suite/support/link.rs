@@ -22,7 +22,18 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::Port;
+use super::*;
+
+/// In each message by which a replica claims its locks optimistically: the locks' class, as bytes.
+pub const CLAIM: &str = "wrkq";
+
+/// A server that reaches its database through a link, and a new queue on it.
+pub async fn linked(w: &World) -> (Link, Process, TestQueue) {
+    let (link, url) = Link::to_database(&w.database().location());
+    let server = Process::start(&mut serve(&url)).await;
+    let queue = TestQueue::create_on(server.api.clone(), rules!(name = "linked")).await;
+    (link, server, queue)
+}
 
 /// Dropping it closes every connection.
 pub struct Link {
@@ -51,7 +62,7 @@ struct State {
 }
 
 struct Trap {
-    text: &'static str,
+    texts: Vec<&'static str>,
     mishap: Mishap,
     sprung: oneshot::Sender<()>,
 }
@@ -126,8 +137,17 @@ impl Link {
     /// Sets a trap for the next message to the target with this text, such as "COMMIT". The
     /// future ends once it is sprung.
     pub fn trap(&self, text: &'static str, mishap: Mishap) -> impl Future<Output = ()> + use<> {
+        self.trap_all(&[text], mishap)
+    }
+
+    /// The message must have all of these texts.
+    pub fn trap_all(
+        &self,
+        texts: &[&'static str],
+        mishap: Mishap,
+    ) -> impl Future<Output = ()> + use<> {
         let (sprung, heard) = oneshot::channel();
-        self.state().trap = Some(Trap { text, mishap, sprung });
+        self.state().trap = Some(Trap { texts: texts.to_vec(), mishap, sprung });
         async { heard.await.expect("the trap was taken away") }
     }
 
@@ -192,7 +212,11 @@ async fn pump(
 
 impl Wire {
     fn may_send(&self, bytes: &[u8], state: &Mutex<State>) -> bool {
-        let trap = state.lock().unwrap().trap.take_if(|trap| has(bytes, trap.text));
+        let trap = state
+            .lock()
+            .unwrap()
+            .trap
+            .take_if(|trap| trap.texts.iter().all(|text| has(bytes, text)));
         let mut opening = self.opening.lock().unwrap();
         if opening.len() < 4096 {
             opening.extend(bytes);
