@@ -58,20 +58,23 @@ async fn crowd(bench: &Bench, connections: usize, features: &[features::Feature]
         let (seconds, after) = (start.elapsed().as_secs_f64(), site.cpu_seconds()?);
         Ok([0, 1].map(|at| 100.0 * (after[at] - before[at]) / seconds))
     };
-    let reads = async || {
+    let counts = async || -> Result<(f64, f64)> {
         let metrics = site.metrics().await?;
-        let value = |line: &str| line.strip_prefix("workqueue_watch_reads_total ")?.parse().ok();
-        metrics.lines().find_map(value).context("the metrics do not count the journal's reads")
+        let count = |name| {
+            let value = |line: &str| line.strip_prefix(name)?.trim().parse::<f64>().ok();
+            metrics.lines().find_map(value).with_context(|| format!("the metrics lack {name}"))
+        };
+        Ok((count("workqueue_dequeue_wakes_total")?, count("workqueue_watch_reads_total")?))
     };
-    let reads_before: f64 = reads().await?;
+    let before = counts().await?;
     let (_, (), [server, clients]) = try_join!(load.round(&site, shape, time), watch, cpu)?;
     let mut delays = delays.into_inner();
     ensure!(delays.len() == CROWD * load.sent(), "the watchers did not get one event an item");
 
-    let reads = (reads().await? - reads_before) / load.sent() as f64;
-    let wakes = load.needless_wakes.get() as f64;
+    let (after, sent) = (counts().await?, load.sent() as f64);
+    let (wakes, reads) = ((after.0 - before.0) / sent, (after.1 - before.1) / sent);
     for (name, value, unit, bound) in [
-        ("workers woken for nothing", wakes, "waits", Bound::AtMost(0.0)),
+        ("workers woken for an item", wakes, "workers", Bound::AtMost(1.0)),
         // An item has two commits: that of its create and hand-over, and that of its outcome.
         ("reads of the journal for an item", reads, "reads", Bound::AtMost(2.0)),
         ("create to watcher, p50", percentile(&mut delays, 50), "ms", Bound::Free),

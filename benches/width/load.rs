@@ -53,8 +53,6 @@ pub struct Load<'a> {
     ledger: RefCell<Ledger>,
     /// How many items the workers leave waiting.
     pub standing: Cell<usize>,
-    /// The waits that ended with no item before their time was up.
-    pub needless_wakes: Cell<usize>,
 }
 
 struct Round {
@@ -71,8 +69,8 @@ impl<'a> Load<'a> {
         let queues: Vec<_> = (0..count).map(|n| (format!("queue-{n}"), Cell::new(0))).collect();
         let api = site.connect(0).await?;
         all(queues.iter().map(|(name, _)| api.send(features::queue(name, features)))).await?;
-        let (created, ledger, standing, needless_wakes) = Default::default();
-        Ok(Self { features, queues, created, ledger, standing, needless_wakes })
+        let (created, ledger, standing) = Default::default();
+        Ok(Self { features, queues, created, ledger, standing })
     }
 
     fn has(&self, feature: Feature) -> bool {
@@ -210,9 +208,6 @@ impl<'a> Load<'a> {
                 request.wait = Some((left + Duration::from_millis(50)).try_into()?);
             }
             let mut leases = api.call::<_, DequeueResponse>(request).await?.leases;
-            if leases.is_empty() && Instant::now() < round.end {
-                self.needless_wakes.update(|count| count + 1);
-            }
             while !leases.is_empty() {
                 let outcomes = leases.into_iter().map(|lease| self.outcome(at, lease));
                 let outcomes = outcomes.collect::<Result<_>>()?;

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     monitor::Traces,
-    server::{Server, Settings, TlsFiles},
+    server::{Server, Settings, TlsFiles, avoid_huge_pages},
 };
 
 #[derive(clap::Args)]
@@ -117,6 +117,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 }
 
 fn serve(args: Args) -> anyhow::Result<()> {
+    avoid_huge_pages();
     // The store does its share of the work on threads of its own, and needs a core for that.
     let threads = thread::available_parallelism().map_or(1, |cores| cores.get() - 1).max(1);
     let runtime = Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
@@ -128,6 +129,7 @@ fn serve(args: Args) -> anyhow::Result<()> {
             server = Server::start(settings) => server?,
             () = &mut stop => return Ok(()),
         };
+        server.spare_memory_under_strain();
         stop.await;
         server.stop().await;
         if let Some(traces) = traces {

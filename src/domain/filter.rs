@@ -87,6 +87,13 @@ impl Filter {
         self.reference.as_deref().filter(|_| Self { reference: None, ..self.clone() }.is_empty())
     }
 
+    /// Whether a dequeue's filter has a condition that must be tested on what an index finds.
+    pub(super) fn may_pass_over_many(&self) -> bool {
+        let indexed = self.tags.iter().count() + usize::from(self.batch.is_some());
+        let is_tested = self.reference_prefix.is_some() || self.excluded_tags.0.is_some();
+        self.reference.is_none() && (is_tested || indexed > 1)
+    }
+
     /// For a dequeue's filter, and an item that is in memory.
     pub(super) fn rules_out(&self, item: &Item) -> bool {
         let reference = item.reference.as_deref().unwrap_or_default();

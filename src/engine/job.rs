@@ -127,7 +127,8 @@ impl<C: Command> Call<C> {
 
 impl<C: Command> Job for Call<C> {
     fn weight(&self) -> Weight {
-        self.command.weight()
+        let weight = self.command.weight();
+        Weight { rows: weight.rows.max(1), ..weight }
     }
 
     fn other_queues(&self) -> Vec<QueueKey> {

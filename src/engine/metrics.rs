@@ -26,6 +26,8 @@ pub struct Metrics {
     /// How many commands shared each commit.
     pub commit_commands: Histogram,
     pub commit_failures: Counter,
+    /// Of waiting dequeues.
+    pub wakes: Counter,
     /// Of the journal, for watchers.
     pub watch_reads: Counter,
     /// 1 while this replica hears the others' notices.
@@ -41,6 +43,7 @@ impl Default for Metrics {
             commit_seconds: Histogram::new(LATENCY_BUCKETS),
             commit_commands: Histogram::new(exponential_buckets(1.0, 4.0, 7)),
             commit_failures: Counter::default(),
+            wakes: Counter::default(),
             watch_reads: Counter::default(),
             hears_replicas: Gauge::default(),
             hearing_breaks: Counter::default(),
@@ -71,6 +74,8 @@ impl Engine {
         registry.register("commit_duration_seconds", help, metrics.commit_seconds.clone());
         let help = "The commands that shared each commit";
         registry.register("commit_commands", help, metrics.commit_commands.clone());
+        let help = "How often a waiting dequeue was woken to look for items";
+        registry.register("dequeue_wakes", help, metrics.wakes.clone());
         let help = "Reads of the journal for watchers; those who keep up share each";
         registry.register("watch_reads", help, metrics.watch_reads.clone());
         if self.store.is_shared() {

@@ -85,7 +85,7 @@ impl<'a> Session<'a> {
         let lines_are_few = self.set.head().counters.in_line <= READ_AHEAD as i64;
         if !needs.lines.is_empty() && lines_are_few && self.set.is_warm() {
             // With all their items in memory, no line is asked for again.
-            self.fetch_items(store.keys_in_line(queue).await?).await?;
+            self.fetch_items(store.keys_in_line(queue, READ_AHEAD).await?).await?;
             needs.lines.retain(|_| !self.set.has_all_lines());
         }
         let mut found = Found {

@@ -54,10 +54,10 @@ impl Transaction {
         Ok(keys)
     }
 
-    /// All the items that have a standing in a line.
-    pub async fn keys_in_line(&self, queue: QueueKey) -> Result<Vec<ItemKey>> {
-        let sql = "SELECT key FROM wq_items WHERE queue = ? AND standing IS NOT NULL";
-        self.query_keys(self.sql().push(sql).bind(queue.0)).await
+    /// The items that have a standing in a line, in no order.
+    pub async fn keys_in_line(&self, queue: QueueKey, limit: usize) -> Result<Vec<ItemKey>> {
+        let sql = "SELECT key FROM wq_items WHERE queue = ? AND standing IS NOT NULL LIMIT ?";
+        self.query_keys(self.sql().push(sql).bind(queue.0).bind(limit as i64)).await
     }
 
     pub async fn lines(

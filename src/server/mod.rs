@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use self::{admission::Admission, gauges::Gauges, tls::Tls};
-pub use self::{admission::Traffic, limits::Limits, tls::TlsFiles};
+pub use self::{admission::Traffic, limits::Limits, memory::avoid_huge_pages, tls::TlsFiles};
 pub use crate::repository::ClockOffset;
 use crate::{
     engine::{Engine, Keyring},
@@ -84,7 +84,6 @@ pub struct Server {
 impl Server {
     /// Returns once the store is migrated and calls are being served.
     pub async fn start(settings: Settings) -> anyhow::Result<Self> {
-        memory::avoid_huge_pages();
         let couriers = Couriers {
             mailer: Mailer::new(settings.smtp_url.as_deref(), settings.mail_from.as_deref())?,
             webhooks: Webhooks::new(&settings.webhook_allow, settings.webhook_secret.as_deref())?,
@@ -111,8 +110,6 @@ impl Server {
             Arc::new(Monitor::new(Arc::clone(&engine), readiness, traffic, settings.tracer));
 
         let stopping = CancellationToken::new();
-        let sparing = memory::spare_under_strain(Arc::clone(&engine.unsent));
-        tokio::spawn(stopping.clone().run_until_cancelled_owned(sparing));
         let gateway = Gateway::new(routes, Arc::clone(&engine), Arc::clone(&monitor), address);
         let manner = if tls.is_some() { " with TLS" } else { "" };
         let serving = tokio::spawn(listener::serve(
@@ -128,6 +125,12 @@ impl Server {
 
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// It changes the allocator's settings, so it is for a server that has its process to itself.
+    pub fn spare_memory_under_strain(&self) {
+        let sparing = memory::spare_under_strain(Arc::clone(&self.engine.unsent));
+        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(sparing));
     }
 
     pub fn traffic(&self) -> Traffic {

@@ -17,6 +17,7 @@ cases! {
     one_item_is_leased_when_the_planner_thinks_the_tables_empty,
     timers_fire_in_each_of_many_queues,
     a_prefix_that_matches_very_many_items_keeps_the_order,
+    a_filter_that_passes_over_thousands_sees_every_change_among_them,
     a_filter_over_several_states_finds_its_few_matches_in_either_order,
 }
 
@@ -181,6 +182,38 @@ async fn timers_fire_in_each_of_many_queues(w: &World) {
     for (q, lease) in queues.iter().zip(leases) {
         q.reaches(lease.id(), Error).await;
     }
+}
+
+async fn a_filter_that_passes_over_thousands_sees_every_change_among_them(w: &World) {
+    let q = w.queue().await;
+    let passed_over = q.create_all((0..3000).map(|_| item!(tags = ["slow".to_owned()]))).await;
+    let take = async |max_items| {
+        let filter = only!(excluded_tags = ["slow".to_owned()]);
+        q.try_dequeue(DequeueRequest { max_items, ..filter }).await.unwrap().leases
+    };
+    let names = |leases: &[Lease]| Vec::from_iter(leases.iter().map(|it| it.item().name.clone()));
+    let held = q.create_all(["a", "held", "b", "c"].map(|name| item!(name = name))).await.remove(1);
+    let first = take(1).await;
+    assert_eq!(names(&first), ["a"]);
+
+    q.report(&first[0], release!()).await;
+    q.create(item!(name = "urgent", priority = 1)).await;
+    q.edit(&passed_over[2000], "name,tags", msg!(Item, name = "untagged")).await;
+    q.act_on(Action::Hold, &held).await;
+    assert_eq!(names(&take(4).await), ["urgent", "untagged", "a", "b"]);
+    assert_eq!(names(&take(4).await), ["c"]);
+    assert!(take(1).await.is_empty());
+
+    // More matches than are remembered, and one that comes and goes.
+    let ids = q.create_all((0..2500).map(|n| item!(name = n.to_string()))).await;
+    q.act_on(Action::Cancel, &ids[0]).await;
+    q.act_on(Action::Resume, &held).await;
+    let mut taken = Vec::new();
+    for _ in 0..26 {
+        taken.extend(names(&take(100).await));
+    }
+    let expected = ["held".to_owned()].into_iter().chain((1..2500).map(|n| n.to_string()));
+    assert_eq!(taken, Vec::from_iter(expected));
 }
 
 async fn a_prefix_that_matches_very_many_items_keeps_the_order(w: &World) {

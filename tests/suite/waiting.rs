@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use crate::support::*;
 
 cases! {
+    an_item_wakes_one_of_many_waiters,
     a_new_item_wakes_a_worker_on_any_replica,
     the_end_of_a_delay_wakes_a_worker,
     a_delay_ends_by_itself_in_real_time,
@@ -170,4 +171,15 @@ async fn large_items_reach_every_one_of_many_waiting_workers(w: &World) {
     let leases = join_all(waiters.into_iter().map(|waiter| waiter.lease())).await;
     assert!(leases.iter().all(|lease| lease.item().input.len() == MIB));
     assert_eq!(q.counts().await, msg!(ItemCounts, processing = 24));
+}
+
+async fn an_item_wakes_one_of_many_waiters(w: &World) {
+    let q = w.queue().await;
+    let mut waiters = Vec::new();
+    for _ in 0..10 {
+        waiters.push(q.waiter().await);
+    }
+    q.add("for one").await;
+    assert_eq!(waiters.remove(0).lease().await.item().name, "for one");
+    assert_eq!(q.api.scrape().await.get("dequeue_wakes_total"), 1.0);
 }

@@ -31,6 +31,23 @@ pub enum Horizon {
     End,
 }
 
+impl Horizon {
+    /// How far a search reached, which asked for so many and found these.
+    pub fn after(found: &[Rank], asked: usize) -> Self {
+        match found.last() {
+            Some(last) if found.len() == asked => Self::At(*last),
+            _ => Self::End,
+        }
+    }
+
+    pub fn rank(self) -> Option<Rank> {
+        match self {
+            Self::At(rank) => Some(rank),
+            Self::Start | Self::End => None,
+        }
+    }
+}
+
 impl Cache {
     /// An empty one, for a queue whose ready items all come after `floor`.
     pub fn above(floor: Option<Rank>) -> Self {
@@ -39,11 +56,8 @@ impl Cache {
 
     /// A rank that all the queue's ready items are known to come after.
     pub fn floor(&self) -> Option<Rank> {
-        match (self.ready.first(), self.horizon) {
-            (Some(first), _) => Some(Rank { item: ItemKey(first.item.0 - 1), ..*first }),
-            (None, Horizon::At(rank)) => Some(rank),
-            (None, Horizon::Start | Horizon::End) => None,
-        }
+        let just_before = |first: &Rank| Rank { item: ItemKey(first.item.0 - 1), ..*first };
+        self.ready.first().map(just_before).or(self.horizon.rank())
     }
 
     pub fn get(&self, key: ItemKey) -> Option<&Arc<Item>> {

@@ -5,6 +5,7 @@ mod cache;
 mod events;
 mod lines;
 mod needs;
+mod sieves;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -17,7 +18,7 @@ use prost::Message;
 
 pub(super) use self::events::Cause;
 pub use self::needs::{Found, Needs};
-use self::{batches::Batches, cache::Cache, needs::Answers};
+use self::{batches::Batches, cache::Cache, needs::Answers, sieves::Sieves};
 use super::{Activity, Batch, Entry, Event, Head, Item, ItemKey, Queue, Rank, Time, Tombstone};
 use crate::proto::{EventType, ItemState, SlaStatus, UniqueReferences};
 
@@ -34,6 +35,7 @@ pub struct WorkingSet {
     warm: bool,
     deleted: bool,
     pub(super) cache: Cache,
+    sieves: Sieves,
     batches: Batches,
     /// Counts the changes that left an item ready, from a random start.
     pub(super) readied: u64,
@@ -88,6 +90,7 @@ impl WorkingSet {
             warm: false,
             deleted: false,
             cache: Cache::above(floor),
+            sieves: Sieves::default(),
             batches: Batches::default(),
             readied: rand::random(),
             answers: Answers::default(),
@@ -251,6 +254,7 @@ impl WorkingSet {
         {
             self.unsettled_lines.insert(Arc::clone(key));
         }
+        self.sieves.revise(old.as_deref(), (!removed).then_some(&item));
         self.revise_answers(old.as_deref(), &item, removed);
         self.stored.entry(item.key).or_insert(old);
         self.require_entry();

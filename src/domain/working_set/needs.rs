@@ -99,10 +99,7 @@ impl WorkingSet {
 
     /// The rank after which the store must be asked for more ready items.
     pub fn last_known_rank(&self) -> Option<Rank> {
-        match self.cache.horizon() {
-            Horizon::At(rank) => Some(rank),
-            Horizon::Start | Horizon::End => None,
-        }
+        self.cache.horizon().rank()
     }
 
     /// Whether a finished item has given up its reference.
@@ -158,10 +155,8 @@ impl WorkingSet {
         if needs.ready > 0 {
             let items: Vec<_> =
                 found.ready.iter().filter_map(|key| cache.get(*key)).cloned().collect();
-            cache.move_horizon(match items.last() {
-                Some(last) if items.len() == needs.ready => Horizon::At(last.place()),
-                _ => Horizon::End,
-            });
+            let ranks = Vec::from_iter(items.iter().map(|item| item.place()));
+            cache.move_horizon(Horizon::after(&ranks, needs.ready));
             for item in items {
                 cache.put(item);
             }

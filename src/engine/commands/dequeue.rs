@@ -117,10 +117,17 @@ impl Session<'_> {
         Ok(dequeued)
     }
 
-    async fn search(&mut self, filter: &Filter, count: usize) -> Result<Vec<ItemKey>> {
-        self.flush().await?;
-        let keys = self.transaction.search_ready(self.set.queue().key, filter, None, count).await?;
-        self.load_items(&keys).await.map(|()| keys)
+    async fn search(&mut self, filter: &Arc<Filter>, count: usize) -> Result<Vec<ItemKey>> {
+        let mut known = self.set.sift(filter, count);
+        if known.lacking > 0 {
+            self.flush().await?;
+            let (store, queue) = (self.transaction, self.set.queue().key);
+            let found = store.search_ready(queue, filter, known.after, known.lacking).await?;
+            self.load_items(&found).await?;
+            self.set.learn_matches(filter, known.lacking, &found);
+            known.keys.extend(found);
+        }
+        self.load_items(&known.keys).await.map(|()| known.keys)
     }
 }
 

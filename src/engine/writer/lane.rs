@@ -59,19 +59,12 @@ impl Lane {
         self.set.as_ref().map_or(0, WorkingSet::cached_bytes)
     }
 
-    /// How many of its jobs go into a transaction with this much room, and their weight.
-    /// The first always does.
-    pub fn jobs_within(&self, room: Weight) -> (usize, Weight) {
-        let (mut count, mut total) = (0, Weight::default());
-        for job in &self.jobs {
-            if !total.is_under(room) {
-                break;
-            }
-            let weight = job.weight();
-            count += 1;
-            total += Weight { rows: weight.rows.max(1), ..weight };
-        }
-        (count, total)
+    pub fn weighs_less_than(&self, limit: Weight) -> bool {
+        let mut total = Weight::default();
+        self.jobs.iter().all(|job| {
+            total += job.weight();
+            total.is_under(limit)
+        })
     }
 
     /// Gives the waiters whose time is up their last try, and returns the next deadline.

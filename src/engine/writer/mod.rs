@@ -147,6 +147,7 @@ impl Writer {
         let result = commit.catch_unwind().await.unwrap_or(Err(Error::StoreUnavailable));
         let commands = turns.iter().map(|turn| turn.done.len()).sum();
         self.engine.metrics.count_commit(result.is_ok(), began.elapsed(), commands);
+        self.engine.metrics.wakes.inc_by(turns.iter().map(|turn| turn.wakes).sum());
         // Those that came along for follow-ups go back in line first, since they ran no jobs.
         turns.sort_by_key(|turn| !turn.done.is_empty());
         for mut turn in turns {
@@ -174,7 +175,7 @@ impl Writer {
         let mut lanes = self.line.len();
         // Quiet queues would otherwise wait for the transaction of a flood, and then share another.
         if self.was_heavy {
-            let is_heavy = |key: &QueueKey| !self.lanes[key].jobs_within(LIGHT).1.is_under(LIGHT);
+            let is_heavy = |key: &QueueKey| !self.lanes[key].weighs_less_than(LIGHT);
             let (heavy, light): (Vec<_>, Vec<_>) = self.line.iter().copied().partition(is_heavy);
             if !light.is_empty() {
                 (lanes, self.line) = (light.len(), light.into_iter().chain(heavy).collect());
@@ -185,8 +186,9 @@ impl Writer {
             && total.is_under(TRANSACTION)
             && let Some(key) = self.line.pop_front()
         {
-            let mut turn = Turn::new(key, self.take_lane(key));
-            total += turn.take_share(TRANSACTION / lanes.min(MAX_QUEUES));
+            let share = TRANSACTION / lanes.min(MAX_QUEUES);
+            let mut turn = Turn::new(key, self.take_lane(key), share);
+            total += turn.take_jobs(|_| true);
             turns.push(turn);
         }
         self.was_heavy = !total.is_under(LIGHT) && lanes == turns.len() + self.line.len();
@@ -197,7 +199,7 @@ impl Writer {
             if turns.iter().all(|turn| turn.key != key) {
                 self.line.retain(|other| *other != key);
                 self.set_aside.retain(|other| *other != key);
-                turns.push(Turn::new(key, self.take_lane(key)));
+                turns.push(Turn::new(key, self.take_lane(key), Weight::default()));
             }
         }
         turns
@@ -211,11 +213,13 @@ impl Writer {
                 None => self.accept(message),
             }
         }
+        let queues = Vec::from_iter(turns.iter().map(|turn| turn.key));
         let mut total = Weight::default();
         turns.iter().for_each(|turn| total += turn.weight);
         for turn in turns {
             if total.is_under(TRANSACTION) {
-                total += turn.take_share(turn.share);
+                total +=
+                    turn.take_jobs(|job| job.other_queues().iter().all(|it| queues.contains(it)));
             }
         }
     }

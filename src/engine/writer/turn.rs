@@ -25,7 +25,7 @@ pub struct Turn {
     /// Whether the queue's lock is waited for, or only tried.
     pub waits: bool,
     /// Its share of the transaction, how many of the lane's jobs that lets it run, and their weight.
-    pub share: Weight,
+    share: Weight,
     quota: usize,
     pub weight: Weight,
     /// How many of them have joined the waiters.
@@ -34,6 +34,8 @@ pub struct Turn {
     pub done: VecDeque<Box<dyn Job>>,
     /// How many of those, at the end, had been waiting.
     pub waiters_served: usize,
+    /// How many waiters it has tried again.
+    pub wakes: u64,
     /// The jobs that need another queue too, whose lock another replica has.
     pub held_up: VecDeque<Box<dyn Job>>,
     pub ending: Ending,
@@ -51,15 +53,16 @@ pub enum Ending {
 }
 
 impl Turn {
-    pub fn new(key: QueueKey, lane: Lane) -> Self {
+    pub fn new(key: QueueKey, lane: Lane, share: Weight) -> Self {
         Self {
             key,
             waits: lane.next_wait.is_none_or(|time| time <= Instant::now()),
             lane,
-            share: Weight::default(),
+            share,
             quota: 0,
             weight: Weight::default(),
             waiters_served: 0,
+            wakes: 0,
             parked: 0,
             done: VecDeque::new(),
             held_up: VecDeque::new(),
@@ -67,15 +70,19 @@ impl Turn {
         }
     }
 
-    /// Returns the weight that this adds.
-    pub fn take_share(&mut self, share: Weight) -> Weight {
-        let (quota, weight) = self.lane.jobs_within(share);
-        let before = mem::replace(&mut self.weight, weight);
-        (self.share, self.quota) = (share, self.quota.max(quota));
-        Weight {
-            rows: weight.rows.saturating_sub(before.rows),
-            bytes: weight.bytes.saturating_sub(before.bytes),
+    /// Takes on more of the lane's jobs, in order, while its share lasts. Returns their weight.
+    pub fn take_jobs(&mut self, may_join: impl Fn(&dyn Job) -> bool) -> Weight {
+        let mut added = Weight::default();
+        for job in self.lane.jobs.iter().skip(self.quota) {
+            if !self.weight.is_under(self.share) || !may_join(job.as_ref()) {
+                break;
+            }
+            let weight = job.weight();
+            self.quota += 1;
+            self.weight += weight;
+            added += weight;
         }
+        added
     }
 
     /// The queues that its jobs need besides its own.
@@ -121,21 +128,23 @@ impl Turn {
         let jobs_done = self.done.len();
         let ready_before = session.set.head().counters.ready;
         // Each goes to the back unless it is done, so that the order is the same after one round.
+        let mut result = Ok(());
         for _ in 0..self.lane.waiters.len() {
             let Some(mut waiter) = self.lane.waiters.pop_front() else { break };
             let handed_over = ready_before - session.set.head().counters.ready;
             let is_full =
                 handed_over >= MAX_HANDED_OVER as i64 || session.reply_bytes >= MAX_REPLY_BYTES;
-            let may_proceed = waiter.may_proceed(&session.set);
+            let may_proceed = result.is_ok() && waiter.may_proceed(&session.set);
             if may_proceed && !is_full {
-                self.run(waiter, session).await?;
+                self.wakes += 1;
+                result = self.run(waiter, session).await;
             } else {
                 self.lane.woken |= may_proceed;
                 self.lane.waiters.push_back(waiter);
             }
         }
         self.waiters_served = self.done.len() - jobs_done;
-        Ok(())
+        result
     }
 
     async fn run(&mut self, mut job: Box<dyn Job>, session: &mut Session<'_>) -> Result<()> {

@@ -1,8 +1,8 @@
 //! Keeps the write-ahead log neither too long nor too short.
 
 use std::{
-    fs::{self, OpenOptions},
-    io::Write,
+    fs::{File, OpenOptions},
+    io::{Seek, SeekFrom, Write},
     path::{Path, PathBuf},
     sync::atomic::{AtomicU64, Ordering::Relaxed},
     time::Duration,
@@ -35,8 +35,10 @@ impl Wal {
         Self { path: beside(database, "-wal"), stuck_bytes: AtomicU64::new(0) }
     }
 
+    /// Not from its metadata: once its times have been read, Linux gives the next write a new time,
+    /// which the commit may then have to sync.
     pub fn bytes(&self) -> u64 {
-        fs::metadata(&self.path).map_or(0, |wal| wal.len())
+        File::open(&self.path).and_then(|mut wal| wal.seek(SeekFrom::End(0))).unwrap_or(0)
     }
 
     /// It resets only at a moment when nobody reads it, and busy readers leave none.
