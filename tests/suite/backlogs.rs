@@ -198,7 +198,7 @@ async fn a_filter_that_passes_over_thousands_sees_every_change_among_them(w: &Wo
 
     q.report(&first[0], release!()).await;
     q.create(item!(name = "urgent", priority = 1)).await;
-    q.edit(&passed_over[2000], "name,tags", msg!(Item, name = "untagged")).await;
+    q.edit(&passed_over[2000], "name tags", msg!(Item, name = "untagged")).await;
     q.act_on(Action::Hold, &held).await;
     assert_eq!(names(&take(4).await), ["urgent", "untagged", "a", "b"]);
     assert_eq!(names(&take(4).await), ["c"]);
