@@ -15,14 +15,19 @@ cases! {
     a_repeated_wait_gets_the_leases_that_another_replica_gave @ postgres,
 }
 
-/// Creates items until one's commit meets the mishap. Gives that reply, and how many came before.
-async fn create_until(mishap: Mishap, link: &Link, q: &TestQueue) -> (Reply<Item>, usize) {
+/// Dequeues until a commit meets the mishap, and gives that reply. Run twice, it would take two items.
+async fn dequeue_until(w: &World, mishap: Mishap) -> Reply<DequeueResponse> {
+    let (link, _server, q) = linked(w).await;
+    q.fill(1000).await;
     // Another kind of transaction would claim its locks in a message of its own.
-    let mut sprung = Box::pin(link.trap_all(&[CLAIM, "by one statement"], mishap));
-    for before in 0..1000 {
-        let reply = q.try_create(item!(name = "by one statement")).await;
+    let mut sprung = Box::pin(link.trap_all(&[CLAIM, "in one statement"], mishap));
+    for taken in 1..1000 {
+        let reply = q.try_dequeue(dequeue!(worker = "in one statement")).await;
         if (&mut sprung).now_or_never().is_some() {
-            return (reply, before);
+            assert_eq!(q.counts().await.processing, taken);
+            q.take().await;
+            q.assert_counts_are_exact().await;
+            return reply;
         }
         reply.unwrap();
     }
@@ -30,23 +35,15 @@ async fn create_until(mishap: Mishap, link: &Link, q: &TestQueue) -> (Reply<Item
 }
 
 async fn a_commit_that_never_arrived_is_run_again(w: &World) {
-    let (link, _server, q) = linked(w).await;
-    let (reply, before) = create_until(Mishap::CutBefore, &link, &q).await;
-    q.get(&reply.unwrap().id).await;
-    assert_eq!(q.items().await.len(), before + 1);
-    q.assert_counts_are_exact().await;
+    assert_eq!(dequeue_until(w, Mishap::CutBefore).await.unwrap().leases.len(), 1);
 }
 
 async fn a_commit_whose_answer_was_lost_is_not_run_again(w: &World) {
-    let (link, _server, q) = linked(w).await;
-    let (reply, before) = create_until(Mishap::CutAfter, &link, &q).await;
-    // If it came too late to be taken, it was run again.
+    let reply = dequeue_until(w, Mishap::CutAfter).await;
+    // On a busy machine it may have come too late to be taken, and then it is run again.
     if reply.is_err() {
         reply.refused("STORE_UNAVAILABLE");
     }
-    assert_eq!(q.items().await.len(), before + 1);
-    q.add("next").await;
-    q.assert_counts_are_exact().await;
 }
 
 async fn a_commit_that_arrives_late_is_judged_at_its_own_time(w: &World) {
