@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::alarm::POLL;
 use crate::{
-    domain::{Ending, Filter, Found, Item, ItemKey, Needs, Outbox, QueueKey, Result, WorkingSet},
+    domain::{Ending, Found, Item, ItemKey, Needs, Outbox, QueueKey, Result, WorkingSet},
     repository::{Transaction, Writes},
 };
 
@@ -85,7 +85,8 @@ impl<'a> Session<'a> {
         let lines_are_few = self.set.head().counters.in_line <= READ_AHEAD as i64;
         if !needs.lines.is_empty() && lines_are_few && self.set.is_warm() {
             // With all their items in memory, no line is asked for again.
-            self.fetch_items(store.keys_in_line(queue, READ_AHEAD).await?).await?;
+            let keys = self.set.unknown(store.keys_in_line(queue, READ_AHEAD).await?);
+            self.set.learn_items(&keys, store.items(&keys).await?);
             needs.lines.retain(|_| !self.set.has_all_lines());
         }
         let mut found = Found {
@@ -103,28 +104,20 @@ impl<'a> Session<'a> {
         if self.set.tombstones_hold_references() {
             found.tombstones = store.tombstones_by_reference(queue, &needs.references).await?;
         }
-        if needs.ready > 0 {
-            if self.set.is_warm() {
-                needs.ready = needs.ready.max(READ_AHEAD);
-            }
-            let after = self.set.last_known_rank();
-            found.ready = store.search_ready(queue, &Filter::default(), after, needs.ready).await?;
+        if needs.ready > 0 && self.set.is_warm() {
+            needs.ready = needs.ready.max(READ_AHEAD);
         }
 
-        let leased = store.keys_by_request(queue, &needs.requests).await?;
-        let mut keys =
-            [&needs.items[..], &found.by_id, &found.holders, &leased, &found.ready].concat();
+        let mut keys = [&needs.items[..], &found.by_id, &found.holders].concat();
         keys.extend(found.lines.iter().flat_map(|(_, line)| line.front()));
-        self.fetch_items(keys).await?;
+        let (keys, after) = (self.set.unknown(keys), self.set.last_known_rank());
+        let items =
+            store.working_items(queue, &keys, &needs.requests, (after, needs.ready)).await?;
+        found.ready.extend(items.iter().filter_map(Item::rank).filter(|rank| Some(*rank) > after));
+        found.ready.sort_unstable();
+        found.ready.truncate(needs.ready);
+        self.set.learn_items(&keys, items);
         self.set.learn_answers(needs, found);
-        Ok(())
-    }
-
-    async fn fetch_items(&mut self, mut keys: Vec<ItemKey>) -> Result<()> {
-        keys.retain(|key| !self.set.knows(*key));
-        keys.sort_unstable();
-        keys.dedup();
-        self.set.learn_items(&keys, self.transaction.items(&keys).await?);
         Ok(())
     }
 

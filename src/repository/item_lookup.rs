@@ -37,23 +37,6 @@ impl Transaction {
         self.key_for_each(lookup, queue, references, |text| (&**text).into()).await
     }
 
-    /// The items under live leases that these dequeues made.
-    pub async fn keys_by_request(
-        &self,
-        queue: QueueKey,
-        requests: &[Uuid],
-    ) -> Result<Vec<ItemKey>> {
-        let mut keys = Vec::new();
-        for requests in requests.chunks(self.dialect.max_rows()) {
-            let mut sql = self.sql();
-            sql.push("SELECT key FROM wq_items WHERE queue = ? AND request_id IS NOT NULL")
-                .bind(queue.0);
-            sql.push(" AND request_id").among(Rows::of("id", requests.iter().copied()));
-            keys.extend(self.query_keys(&mut sql).await?);
-        }
-        Ok(keys)
-    }
-
     /// The items that have a standing in a line, in no order.
     pub async fn keys_in_line(&self, queue: QueueKey, limit: usize) -> Result<Vec<ItemKey>> {
         let sql = "SELECT key FROM wq_items WHERE queue = ? AND standing IS NOT NULL LIMIT ?";

@@ -11,12 +11,13 @@ use uuid::Uuid;
 use super::{
     Transaction,
     failure::damaged,
+    index_keys::rank_range,
     row::{Field, Row},
     rows::Rows,
 };
 use crate::domain::{
-    BatchRef, Failure, Filter, Item, ItemKey, Lease, Result, Review, Standing, Tags, Text, Time,
-    Trail,
+    BatchRef, Failure, Filter, Item, ItemKey, Lease, QueueKey, Rank, Result, Review, Standing,
+    Tags, Text, Time, Trail,
 };
 
 /// A longer text is left in the store until a reply needs it, which bounds what a load can take.
@@ -52,6 +53,49 @@ impl Transaction {
             found.insert(item.key, item);
         }
         Ok(keys.iter().filter_map(|key| found.remove(key)).collect())
+    }
+
+    /// In one query where they are few, since replicas that share a queue ask under its lock:
+    /// the items with these keys, those under live leases that these dequeues made, and so many
+    /// ready items after a rank.
+    pub async fn working_items(
+        &self,
+        queue: QueueKey,
+        keys: &[ItemKey],
+        requests: &[Uuid],
+        (after, ready): (Option<Rank>, usize),
+    ) -> Result<Vec<Item>> {
+        let most = self.dialect.max_rows();
+        let (mut keys, mut requests) = (keys.chunks(most), requests.chunks(most));
+        let (mut ready, mut items) = (Some(ready).filter(|count| *count > 0), HashMap::default());
+        while keys.len() + requests.len() > 0 || ready.is_some() {
+            let (mut sql, mut union) = (self.sql(), ["", " UNION ALL ", " UNION ALL "].into_iter());
+            let mut union = || union.next().unwrap_or_default();
+            sql.push("SELECT ").push(&ITEM_COLUMNS).push(" FROM (");
+            if let Some(keys) = keys.next() {
+                sql.push(union()).push("SELECT key FROM ").rows(Rows::of_keys(keys));
+            }
+            if let Some(requests) = requests.next() {
+                sql.push(union()).push("SELECT key FROM wq_items WHERE queue = ?").bind(queue.0);
+                sql.push(" AND request_id IS NOT NULL AND request_id");
+                sql.among(Rows::of("id", requests.iter().copied()));
+            }
+            if let Some(count) = ready.take() {
+                let [start, end] = rank_range(queue, None, after);
+                sql.push(union()).push(
+                    "SELECT key FROM (SELECT key FROM wq_items WHERE ready_rank > ? AND ready_rank < ?
+                     ORDER BY ready_rank LIMIT ?) AS front",
+                );
+                sql.bind(start).bind(end).bind(count as i64);
+            }
+            sql.push(") AS wanted").push(&self.dialect.join_by_key("wq_items", "i", "wanted.key"));
+            sql.push(&self.dialect.join_by_key("wq_item_bodies", "b", "i.key"));
+            for row in self.query(&mut sql).await? {
+                let item = decode_item(&mut Fields::of(&row))?;
+                items.insert(item.key, item);
+            }
+        }
+        Ok(items.into_values().collect())
     }
 
     /// Fetches whichever of these items' texts are still in the store.

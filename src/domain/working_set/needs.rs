@@ -35,7 +35,7 @@ pub struct Found {
     pub tombstones: Vec<Tombstone>,
     pub lines: Vec<(Arc<str>, Line)>,
     pub batches: Vec<Batch>,
-    pub ready: Vec<ItemKey>,
+    pub ready: Vec<Rank>,
 }
 
 /// The answers so far in this transaction, kept true as items change.
@@ -97,6 +97,14 @@ impl WorkingSet {
         self.cache.get(key).is_some() || self.answers.absent.contains(&key)
     }
 
+    /// Those of these that it does not know, once each.
+    pub fn unknown(&self, mut keys: Vec<ItemKey>) -> Vec<ItemKey> {
+        keys.retain(|key| !self.knows(*key));
+        keys.sort_unstable();
+        keys.dedup();
+        keys
+    }
+
     /// The rank after which the store must be asked for more ready items.
     pub fn last_known_rank(&self) -> Option<Rank> {
         self.cache.horizon().rank()
@@ -119,11 +127,13 @@ impl WorkingSet {
         self.require_entry();
     }
 
-    /// Takes in what the store has of `asked`.
+    /// Takes in what the store has of `asked`, and any other items that it gave.
     pub fn learn_items(&mut self, asked: &[ItemKey], found: Vec<Item>) {
         for item in found {
-            self.visitors.push(item.key);
-            self.cache.put(Arc::new(item));
+            if !self.knows(item.key) {
+                self.visitors.push(item.key);
+                self.cache.put(Arc::new(item));
+            }
         }
         let absent = asked.iter().filter(|key| self.cache.get(**key).is_none());
         self.answers.absent.extend(absent);
@@ -153,12 +163,11 @@ impl WorkingSet {
         batches.known.extend(found.batches.into_iter().map(|batch| (batch.key, batch)));
 
         if needs.ready > 0 {
-            let items: Vec<_> =
-                found.ready.iter().filter_map(|key| cache.get(*key)).cloned().collect();
-            let ranks = Vec::from_iter(items.iter().map(|item| item.place()));
-            cache.move_horizon(Horizon::after(&ranks, needs.ready));
-            for item in items {
-                cache.put(item);
+            cache.move_horizon(Horizon::after(&found.ready, needs.ready));
+            for rank in found.ready {
+                if let Some(item) = cache.get(rank.item).cloned() {
+                    cache.put(item);
+                }
             }
         }
     }
