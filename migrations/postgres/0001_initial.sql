@@ -133,7 +133,7 @@ CREATE INDEX wq_items_by_open_reference ON wq_items (queue, open_reference)
     WHERE open_reference IS NOT NULL;
 CREATE INDEX wq_items_by_ordering_key ON wq_items (queue, ordering_key, standing, (key + 0))
     WHERE standing IS NOT NULL;
-CREATE INDEX wq_items_by_ready_batch ON wq_items (ready_batch, ready_rank)
+CREATE INDEX wq_items_by_ready_batch ON wq_items (ready_batch, substr(ready_rank, 1))
     WHERE ready_batch IS NOT NULL;
 
 -- For each tag of each ready item: the queue, the tag and the item's rank.

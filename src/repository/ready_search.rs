@@ -8,6 +8,9 @@ use super::{
 };
 use crate::domain::{Filter, ItemKey, QueueKey, Rank, Result};
 
+/// The index of all ranks cannot serve this, whatever the statistics say. That of batches holds it.
+const DISGUISED_RANK: &str = "substr(ready_rank, 1)";
+
 impl Transaction {
     /// The matching ready items, in the order that they are handed out.
     pub async fn search_ready(
@@ -22,8 +25,7 @@ impl Transaction {
         let tag = if by_reference { None } else { self.rarest_tag(queue, filter).await? };
         let (mut sql, order);
         if by_reference {
-            // An expression, so that the index of ranks is not taken instead.
-            (sql, order) = (self.select_items("wq_items i", filter), "substr(ready_rank, 1)");
+            (sql, order) = (self.select_items("wq_items i", filter), DISGUISED_RANK);
             push_reference(sql.push("i.queue = ?").bind(queue.0), "open_reference", filter);
         } else if tag.is_some() {
             let tagged =
@@ -31,7 +33,8 @@ impl Transaction {
             (sql, order) = (self.select_items(&tagged, filter), "place");
             sql.push("true");
         } else {
-            (sql, order) = (self.select_items("wq_items i", filter), "ready_rank");
+            sql = self.select_items("wq_items i", filter);
+            order = if filter.batch.is_some() { DISGUISED_RANK } else { "ready_rank" };
             push_batch(sql.push("true"), "ready_batch", queue, filter);
         }
         let [start, end] = rank_range(queue, tag, after);
